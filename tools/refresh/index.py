@@ -1,0 +1,178 @@
+"""Ask the package index through pip and uv, without downloading a wheel.
+
+uv lists a release's files and their dates. pip reads one wheel's metadata by range requests.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from typing import Any, Iterator
+from urllib.parse import unquote, urlsplit
+
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from tools.refresh.table import tomllib
+
+PYTHONS = [f"3.{minor}" for minor in range(7, 18)]
+# pip lists only what one Python can install. Every release supports one of these.
+_LISTING_PYTHONS = ["3.8", "3.11", "3.14"]
+_PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(5, 45))]
+_TIMEOUT_SECONDS = 600
+
+
+class IndexProblem(Exception):
+    """pip or uv could not answer."""
+
+
+@dataclass(frozen=True)
+class Wheel:
+    url: str
+    tags: frozenset[Tag]
+
+
+@dataclass(frozen=True)
+class Files:
+    """What one release published."""
+
+    package: str
+    version: str
+    date: str | None
+    oldest_python: str
+    wheels: tuple[Wheel, ...]
+
+
+@dataclass(frozen=True)
+class Metadata:
+    requires_python: str
+    requires: tuple[str, ...]
+    python: str  # of the wheel that was read
+
+
+def _run(command: list[str], stdin: str = "") -> str:
+    # A site's constraints say what it installs, not what was published.
+    variables = {**os.environ, "PIP_CONSTRAINT": os.devnull, "UV_CONSTRAINT": os.devnull}
+    try:
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, text=True, env=variables, timeout=_TIMEOUT_SECONDS, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise IndexProblem(f"{command[0]}: {error}") from error
+    if done.returncode:
+        raise IndexProblem(" ".join(done.stderr.split())[-400:])
+    return done.stdout
+
+
+def _pip(arguments: list[str], python: str) -> str:
+    target = [f"--python-version={python}", *(f"--platform={platform}" for platform in _PLATFORMS)]
+    return _run([sys.executable, "-m", "pip", *arguments, "--ignore-requires-python", *target])
+
+
+def versions(package: str, oldest: str) -> list[str]:
+    """The final releases from `oldest` up, oldest first."""
+    found: set[str] = set()
+    reason = f"no release from {oldest} up"
+    for python in _LISTING_PYTHONS:
+        try:
+            found.update(json.loads(_pip(["index", "versions", "--json", package], python))["versions"])
+        except IndexProblem as problem:
+            reason = str(problem)
+    wanted = [v for v in map(Version, found) if v >= Version(oldest) and not v.local and not v.is_prerelease]
+    if not wanted:
+        raise IndexProblem(f"{package}: {reason}")
+    return [str(version) for version in sorted(wanted)]
+
+
+def files(package: str, version: str) -> Files:
+    """A release's wheels. uv drops those older than the Python asked for, so start from the oldest."""
+    command = ["uv", "pip", "compile", "-", "-q", "--no-deps", "--universal", "--format=pylock.toml"]
+    command += ["--python", sys.executable, "--no-build"]
+    reason = ""
+    for python in PYTHONS:
+        try:
+            lock = _run([*command, f"--python-version={python}"], stdin=f"{package}=={version}")
+        except IndexProblem as problem:
+            reason = str(problem)
+            if "has no usable wheels" in reason:
+                return Files(package, version, None, python, ())
+            continue
+        return _parse_lock(package, version, python, tomllib.loads(lock)["packages"][0])
+    raise IndexProblem(f"{package} {version}: {reason}")
+
+
+def _parse_lock(package: str, version: str, python: str, entry: dict[str, Any]) -> Files:
+    listed = entry.get("wheels", [])
+    uploads = [file["upload-time"] for file in [*listed, entry.get("sdist", {})] if "upload-time" in file]
+    wheels = []
+    for file in listed:
+        name = unquote(urlsplit(file["url"]).path).rpartition("/")[2]
+        wheels.append(Wheel(file["url"], parse_wheel_filename(name)[3]))
+    return Files(package, version, min(uploads).date().isoformat() if uploads else None, python, tuple(wheels))
+
+
+def _readable_wheel(release: Files) -> tuple[str, str] | None:
+    """A Python and the address of its Linux x86-64 wheel. Most releases have 3.10, so those batch well."""
+    for python in ["3.10", "3.12", *PYTHONS]:
+        for wheel in release.wheels:
+            if any(_suits(tag, python) for tag in wheel.tags):
+                return python, wheel.url
+    return None
+
+
+def _suits(tag: Tag, python: str) -> bool:
+    if tag.platform != "any" and not (tag.platform.startswith("manylinux") and tag.platform.endswith("x86_64")):
+        return False
+    minor = int(python.split(".")[1])
+    if tag.abi == "abi3" or tag.interpreter.startswith("py3"):
+        return int(tag.interpreter[3:] or 0) <= minor
+    return tag.interpreter == f"cp3{minor}" and not tag.abi.endswith("t")
+
+
+def _read(python: str, urls: list[str]) -> dict[str, Metadata]:
+    options = ["--dry-run", "--no-deps", "--ignore-installed", "--use-feature=fast-deps", "--only-binary=:all:"]
+    report = json.loads(_pip(["install", "-q", *options, "--report=-", *urls], python))
+    return {
+        canonicalize_name(fields["name"]): Metadata(
+            fields.get("requires_python", ""), tuple(fields.get("requires_dist", ())), python
+        )
+        for fields in (item["metadata"] for item in report["install"])
+    }
+
+
+def _batches(jobs: list[tuple[Files, str, str]]) -> Iterator[tuple[str, dict[Files, str]]]:
+    """Starting pip costs more than a read. One run can take one release of each package, for one Python."""
+    batches: list[tuple[str, dict[Files, str]]] = []
+    for release, python, url in jobs:
+        for batch_python, batch in batches:
+            if batch_python == python and all(other.package != release.package for other in batch):
+                batch[release] = url
+                break
+        else:
+            batches.append((python, {release: url}))
+    return iter(batches)
+
+
+def metadata(releases: list[Files], problems: list[str]) -> Iterator[tuple[Files, Metadata | None]]:
+    """Each release with its metadata, or None where it has no Linux wheel. Failures go to `problems`."""
+    jobs = []
+    for release in releases:
+        wheel = _readable_wheel(release)
+        if wheel is None:
+            yield release, None
+        else:
+            jobs.append((release, *wheel))
+    for python, batch in _batches(jobs):
+        try:
+            found = _read(python, list(batch.values()))
+        except IndexProblem:
+            found = {}  # one bad release fails the run, so read them singly
+        for release, url in batch.items():
+            try:
+                yield release, found.get(release.package) or _read(python, [url])[release.package]
+            except IndexProblem as problem:
+                problems.append(f"{release.package} {release.version}: {problem}")
