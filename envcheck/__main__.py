@@ -1,0 +1,3 @@
+from envcheck.launch import as_module
+
+as_module()

@@ -1,0 +1,25 @@
+"""`envcheck check`: the findings and the repair plan for an environment."""
+
+from __future__ import annotations
+
+import argparse
+
+from envcheck.cli.options import add_environment_options, add_output_options, read_policy, read_request
+from envcheck.cli.output import print_result, progress_bar
+from envcheck.cli.parser import Parser
+from envcheck.examine import assess, take_snapshot
+from envcheck.model.text import say
+
+
+def add_arguments(parser: Parser) -> None:
+    add_environment_options(parser)
+    add_output_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    request, policy = read_request(arguments), read_policy(arguments)
+    with progress_bar(say("cli.importing"), arguments.language, wanted=request.deep) as progress:
+        snapshot = take_snapshot(request, policy.matrices, progress=progress)
+    result = assess(snapshot, policy.matrices, policy.ignore)
+    print_result(arguments, result)
+    return int(result.fails(policy.fail_on))

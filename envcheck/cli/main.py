@@ -1,0 +1,95 @@
+"""Finds the command, runs it, and turns failures into a message and an exit status.
+
+Each command is a module here with `add_arguments(parser)` and `run(arguments) -> int`. Only the chosen one is imported.
+"""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import sys
+from typing import Sequence
+
+import envcheck
+
+COMMANDS = ("check", "fix", "explain", "run", "fit", "suggest", "report", "diff", "rules")
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def _own_words(argv: Sequence[str]) -> Sequence[str]:
+    return argv[: argv.index("--")] if "--" in argv else argv
+
+
+def _language_option(argv: Sequence[str]) -> str | None:
+    """`--lang`, read ahead of the parser, whose help and errors need it."""
+    words = [part for word in _own_words(argv) for part in word.split("=", 1)]
+    return next((value for flag, value in zip(words, words[1:]) if flag == "--lang"), None)
+
+
+def _split_command(argv: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The command is the first word that is neither an option nor an option's value."""
+    is_value = False
+    for index, word in enumerate(_own_words(argv)):
+        if not is_value and not word.startswith("-"):
+            return word, [*argv[:index], *argv[index + 1 :]]
+        is_value = not is_value and "=" not in word and word not in ("--deep", "-h", "--help")
+    return None, list(argv)
+
+
+def _prepare_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Under LANG=C the terminal is UTF-8 all the same, far more often than not.
+            is_ascii = stream.encoding.lower() in ("ascii", "ansi_x3.4-1968", "us-ascii")
+            stream.reconfigure(encoding="utf-8" if is_ascii else stream.encoding, errors="backslashreplace")
+
+
+def _dispatch(argv: Sequence[str], language: str, default_python: str | None) -> int:
+    from envcheck.cli.parser import Parser, overview_help, unknown_command
+
+    command, words = _split_command(argv)
+    if command == "help" or (command is None and {"-h", "--help"} & set(words)):
+        sys.stdout.write(overview_help(COMMANDS, language))
+        return 0
+    if command is not None and command not in COMMANDS:
+        raise unknown_command(command, COMMANDS)
+    module = importlib.import_module(f"envcheck.cli.{command or 'check'}")
+    parser = Parser(command or "check", language)
+    module.add_arguments(parser)
+    parser.set_defaults(language=language, default_python=default_python)
+    status: int = module.run(parser.parse_args(words))
+    return status
+
+
+def main(argv: Sequence[str], default_python: str | None = None) -> int:
+    if "--version" in argv[:1]:
+        print(f"envcheck {envcheck.__version__}")
+        return 0
+    from envcheck.locales import choose_language, render
+    from envcheck.model.errors import EnvcheckError
+    from envcheck.model.text import say
+
+    _prepare_streams()
+    language = choose_language(_language_option(argv))
+    try:
+        status = _dispatch(argv, language, default_python)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output again as it ends.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except EnvcheckError as error:
+        problem = error.text
+    except Exception as error:
+        if os.environ.get("ENVCHECK_DEBUG"):
+            raise
+        problem = say("input.internal", cause=repr(error))
+    from envcheck.report.document import printable
+
+    print(f"envcheck: {printable(render(problem, language))}", file=sys.stderr)
+    return 2

@@ -1,0 +1,76 @@
+"""Prints a command's answer in the chosen format."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from typing import Any, Iterator, Mapping, Sequence
+
+from envcheck.examine import Progress
+from envcheck.locales import render
+from envcheck.model.result import Result
+from envcheck.model.text import Text
+from envcheck.report.document import Block, printable
+from envcheck.report.findings import result_blocks
+from envcheck.report.terminal import is_interactive, show
+
+
+def print_blocks(arguments: argparse.Namespace, blocks: Sequence[Block]) -> None:
+    if arguments.format == "markdown":
+        from envcheck.report.markdown import as_markdown
+
+        sys.stdout.write(as_markdown(blocks, arguments.language))
+    else:
+        show(blocks, arguments.language, sys.stdout)
+
+
+def print_json(data: Mapping[str, Any]) -> None:
+    from envcheck.report.json import dump
+
+    sys.stdout.write(dump(data, ascii_only=(sys.stdout.encoding or "").lower().replace("-", "") != "utf8"))
+
+
+def print_result(
+    arguments: argparse.Namespace,
+    result: Result,
+    blocks: Sequence[Block] | None = None,
+    extra: Mapping[str, Any] | None = None,
+) -> None:
+    """`blocks` replaces the usual text or Markdown; `extra` adds keys to the JSON."""
+    if arguments.format == "json":
+        from envcheck.report.json import as_data
+
+        print_json({**as_data(result, arguments.language), **(extra or {})})
+    else:
+        print_blocks(arguments, result_blocks(result) if blocks is None else blocks)
+
+
+@contextlib.contextmanager
+def progress_bar(title: Text, language: str, wanted: bool = True) -> Iterator[Progress | None]:
+    """A bar on standard error while the block runs, where that is a terminal."""
+    try:
+        bar = _rich_bar() if wanted and is_interactive(sys.stderr) else None
+    except Exception:  # the rich at hand may be one of the broken packages
+        bar = None
+    if bar is None:
+        yield None
+        return
+    words = render(title, language)
+    with bar:
+        task = bar.add_task(words, total=None)
+        yield lambda done, total, name: bar.update(
+            task, completed=done, total=total, description=f"{words} {printable(name)}"
+        )
+
+
+def _rich_bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    return progress.Progress(*columns, console=Console(stderr=True), transient=True)

@@ -1,0 +1,70 @@
+"""The whole job, from an environment to a Result. The command line and the Python API both come through here."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Callable, Collection, Mapping, NamedTuple, Sequence
+
+from envcheck.matrix.store import Matrices
+from envcheck.model.result import Result, Skipped
+from envcheck.model.snapshot import Snapshot
+from envcheck.probes.collect import collect
+from envcheck.probes.interpreter import find_python, probe_interpreter
+from envcheck.probes.target import Target
+
+# Told how many children have ended, how many there are, and the last one's name.
+Progress = Callable[[int, int, str], None]
+
+
+class Request(NamedTuple):
+    """Which environment to look at, and how."""
+
+    python: str | None = None
+    entry: str | None = None
+    deep: bool = False
+    driver: str | None = None
+    gpus: tuple[str, ...] = ()
+    # A saved report to judge instead of this machine.
+    saved: str | None = None
+
+
+def open_target(request: Request, matrices: Matrices, environ: Mapping[str, str] = os.environ) -> Target:
+    interpreter = probe_interpreter(find_python(request.python, environ), environ)
+    return Target(interpreter, environ, matrices, request.entry)
+
+
+def take_snapshot(
+    request: Request,
+    matrices: Matrices,
+    environ: Mapping[str, str] = os.environ,
+    sections: Collection[str] | None = None,
+    progress: Progress | None = None,
+) -> Snapshot:
+    """Look at the environment. `sections` limits the look to those, beside the interpreter and distributions."""
+    if request.saved is not None:
+        snapshot: Snapshot = importlib.import_module("envcheck.report.saved").load_snapshot(request.saved)
+    else:
+        snapshot = collect(open_target(request, matrices, environ), sections)
+    return with_assumed_hardware(snapshot, request, matrices)
+
+
+def with_assumed_hardware(snapshot: Snapshot, request: Request, matrices: Matrices) -> Snapshot:
+    if request.driver is None and not request.gpus:
+        return snapshot
+    assumed: Snapshot = importlib.import_module("envcheck.probes.assumed").assume(
+        snapshot, matrices, request.driver, request.gpus
+    )
+    return assumed
+
+
+def assess(snapshot: Snapshot, matrices: Matrices, ignore: Sequence[str] = (), keep: Collection[str] = ()) -> Result:
+    """Run the rules on a Snapshot from any source, and plan the repair."""
+    from envcheck.repair.plan import make_plan
+    from envcheck.rules.engine import judge
+    from envcheck.rules.facts import Facts
+
+    facts = Facts(snapshot, matrices)
+    findings, failed_rules = judge(facts, ignore)
+    gaps = (Skipped(section, coverage.reason) for section, coverage in snapshot.coverage.items() if coverage.reason)
+    return Result(snapshot, findings, make_plan(facts, findings, keep), (*gaps, *failed_rules))

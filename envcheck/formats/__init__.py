@@ -1,0 +1,1 @@
+"""Parsers: bytes or text in, data out."""

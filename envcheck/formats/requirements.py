@@ -1,0 +1,69 @@
+"""Requirement lines and their markers.
+
+The line is split here rather than by `packaging.requirements`, which refuses old metadata such as `torch (>=1.9.*)`.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import TYPE_CHECKING, Mapping, NamedTuple
+
+from envcheck.formats.versions import normalise_name
+
+if TYPE_CHECKING:
+    from packaging.markers import Marker
+
+_LINE = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)\s*(?:\[([^\]]*)\])?\s*(?:(@\s*\S+)|([^;]*))\s*(?:;(.*))?$", re.S)
+_EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']*)["']""")
+
+
+class Requirement(NamedTuple):
+    name: str
+    specifier: str = ""
+    extras: tuple[str, ...] = ()
+    marker: str = ""
+
+    def __str__(self) -> str:
+        return self.name + self.specifier
+
+
+@functools.lru_cache(maxsize=None)
+def parse_requirement(line: str) -> Requirement | None:
+    """None where the line has no name. A direct address (`name @ url`) reads as any version."""
+    match = _LINE.match(line)
+    if not match:
+        return None
+    name, extras, _address, specifier, marker = match.groups("")
+    return Requirement(
+        normalise_name(name),
+        "".join(specifier.split()).strip("()"),
+        tuple(normalise_name(extra.strip()) for extra in extras.split(",") if extra.strip()),
+        marker.strip(),
+    )
+
+
+def extras_named(marker: str) -> list[str]:
+    """The extras, as spelled, that a marker or a whole line tests for."""
+    return _EXTRA.findall(marker) if "extra" in marker else []
+
+
+@functools.lru_cache(maxsize=None)
+def _parse_marker(marker: str) -> Marker:
+    from packaging.markers import Marker
+
+    return Marker(marker)
+
+
+def marker_holds(marker: str, environment: Mapping[str, str], extra: str = "") -> bool | None:
+    """Evaluate a marker for the target. None where it is malformed, or tests a value that is not known."""
+    if not marker:
+        return True
+    variables = re.findall(r"[a-z_.]+", re.sub(r"""(["']).*?\1""", "", marker))
+    unknown = set(variables) - {"and", "or", "not", "in", "extra"} - set(environment)
+    if unknown:
+        return None
+    try:
+        return _parse_marker(marker).evaluate({**environment, "extra": extra})
+    except (ValueError, KeyError):
+        return None

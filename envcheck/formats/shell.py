@@ -1,0 +1,25 @@
+"""Words as a shell reads them."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Iterable
+
+_PLAIN = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
+
+
+def quote(word: str) -> str:
+    """One shell word, on one line, with no character that a terminal would act on."""
+    if os.name == "nt":
+        return word if _PLAIN.fullmatch(word.replace("\\", "/")) else '"' + word.replace('"', '""') + '"'
+    if _PLAIN.fullmatch(word):
+        return word
+    if word.isprintable():
+        return "'" + word.replace("'", "'\"'\"'") + "'"
+    content = word.encode("utf-8", "surrogateescape" if re.search("[\udc80-\udcff]", word) else "replace")
+    return "$'" + "".join(chr(byte) if _PLAIN.match(chr(byte)) else f"\\x{byte:02x}" for byte in content) + "'"
+
+
+def command_line(words: Iterable[str]) -> str:
+    return " ".join(map(quote, words))

@@ -1,0 +1,59 @@
+"""Turns a Text into English or Simplified Chinese. The key `topic.a.b` is `[a] b` in `<language>/topic.toml`."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from typing import Any, Mapping
+
+from envcheck.formats.resources import read_resource
+from envcheck.formats.toml import parse_toml
+from envcheck.model.text import Text
+
+LANGUAGES = ("en", "zh")
+_LIST_SEPARATOR = {"en": ", ", "zh": "、"}
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\w+)\}")
+
+
+def choose_language(option: str | None = None, environ: Mapping[str, str] = os.environ) -> str:
+    """`--lang`, then ENVCHECK_LANG, then the locale."""
+    settings = (option, *map(environ.get, ("ENVCHECK_LANG", "LC_ALL", "LC_MESSAGES", "LANG")))
+    chosen = next(filter(None, settings), "en")
+    return "zh" if chosen.lower().startswith("zh") else "en"
+
+
+@functools.lru_cache(maxsize=None)
+def _topic(language: str, topic: str) -> dict[str, Any]:
+    name = f"{language}/{topic}.toml"
+    content = read_resource(__name__, name) if re.fullmatch(r"[\w-]+", topic) else None
+    return parse_toml(content, name) if content else {}
+
+
+def template(key: str, language: str) -> str | None:
+    topic, *path = key.split(".")
+    node: Any = _topic(language, topic)
+    for name in path:
+        node = node.get(name) if isinstance(node, dict) else None
+    return node if isinstance(node, str) else None
+
+
+def render(message: object, language: str) -> str:
+    """The words for a message. Values go in as they are: whoever prints the result escapes it for the medium."""
+    if not isinstance(message, Text):
+        if isinstance(message, (tuple, list)):
+            return _LIST_SEPARATOR[language].join(render(item, language) for item in message)
+        return str(message)
+    if message.prose:
+        words = (language == "zh" and message.prose.zh) or message.prose.en
+    else:
+        # A saved report may hold a key that this release does not know.
+        words = template(message.key, language) or message.key
+
+    def fill(match: re.Match[str]) -> str:
+        name = match.group(1)
+        if name is None:
+            return match.group()[0]
+        return render(message.values[name], language) if name in message.values else match.group()
+
+    return _PLACEHOLDER.sub(fill, words)

@@ -1,0 +1,7 @@
+"""What the entry point imports, and when."""
+
+from typing import NamedTuple
+
+
+class ImportOrder(NamedTuple):
+    pass

@@ -1,0 +1,7 @@
+"""What a pasted log says, apart from versions and hardware."""
+
+from typing import NamedTuple
+
+
+class Log(NamedTuple):
+    pass

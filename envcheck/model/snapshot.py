@@ -1,0 +1,67 @@
+"""Everything that rules may know, as frozen data that can be saved and read again."""
+
+from typing import Literal, Mapping, NamedTuple, Optional, Tuple
+
+from envcheck.model.box import Box
+from envcheck.model.distribution import Distribution
+from envcheck.model.host import Host
+from envcheck.model.import_order import ImportOrder
+from envcheck.model.interpreter import Installers, Interpreter
+from envcheck.model.kernels import Kernels
+from envcheck.model.layout import Layout
+from envcheck.model.linkage import Linkage
+from envcheck.model.log import Log
+from envcheck.model.nvidia import Nvidia
+from envcheck.model.text import Text
+from envcheck.model.toolchain import Toolchain
+from envcheck.model.trials import Trials
+from envcheck.model.xpu import Xpu
+
+# Fields may be added, with defaults, under the same number. Any other change needs a new one and a migration.
+FORMAT_VERSION = 1
+
+
+class Coverage(NamedTuple):
+    """How much of a section is known. With a reason, it is listed under `skipped`."""
+
+    state: Literal["complete", "partial", "unavailable"]
+    reason: Optional[Text] = None
+
+
+COMPLETE = Coverage("complete")
+PARTIAL = Coverage("partial")
+
+
+class Snapshot(NamedTuple):
+    """A section that `coverage` does not name was not looked at, and holds its empty default."""
+
+    origin: Literal["live", "log", "report"] = "live"
+    coverage: Mapping[str, Coverage] = {}
+    interpreter: Interpreter = Interpreter()
+    installers: Installers = Installers()
+    # In `sys.path` order, hidden copies included.
+    distributions: Tuple[Distribution, ...] = ()
+    # Only those on the allow-list in `probes/variables.py`.
+    variables: Mapping[str, str] = {}
+    layout: Layout = Layout()
+    import_order: ImportOrder = ImportOrder()
+    host: Host = Host()
+    box: Box = Box()
+    linkage: Linkage = Linkage()
+    toolchain: Toolchain = Toolchain()
+    nvidia: Nvidia = Nvidia()
+    kernels: Kernels = Kernels()
+    xpu: Xpu = Xpu()
+    log: Log = Log()
+    trials: Trials = Trials()
+
+    def has(self, section: str) -> bool:
+        """Whether anything is known about the section."""
+        return section in self.coverage and self.coverage[section].state != "unavailable"
+
+    def is_complete(self, section: str) -> bool:
+        """Whether something that the section does not list can be taken as absent."""
+        return section in self.coverage and self.coverage[section].state == "complete"
+
+    def with_section(self, section: str, value: object, coverage: Coverage = COMPLETE) -> "Snapshot":
+        return self._replace(coverage={**self.coverage, section: coverage}, **{section: value})  # type: ignore[arg-type]

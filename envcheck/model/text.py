@@ -1,0 +1,33 @@
+"""Messages that have no language yet."""
+
+from typing import Any, Mapping, NamedTuple, Optional, Union
+
+
+class Prose(NamedTuple):
+    """A template in both languages, for matrix rows, which carry their own words."""
+
+    en: str
+    zh: str = ""
+
+
+class Text(NamedTuple):
+    """A locale key, `<file>.<name>`, with the values for its `{placeholders}`.
+
+    A value is a string, a number, another Text, or a tuple of those, which is written as a list.
+    """
+
+    key: str
+    values: Mapping[str, Any] = {}
+    prose: Optional[Prose] = None
+
+
+# A plain string is quoted as it stands: a path, a symbol, a line of a log.
+Message = Union[Text, str]
+
+
+def say(key: str, /, **values: object) -> Text:
+    return Text(key, values)
+
+
+def inline(prose: Prose, /, **values: object) -> Text:
+    return Text("", values, prose)

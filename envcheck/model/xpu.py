@@ -1,0 +1,7 @@
+"""Intel GPUs and their runtime."""
+
+from typing import NamedTuple
+
+
+class Xpu(NamedTuple):
+    pass

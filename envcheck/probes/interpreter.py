@@ -1,0 +1,103 @@
+"""Chooses the interpreter to inspect, and asks it about itself."""
+
+from __future__ import annotations
+
+import ast
+import os
+import shutil
+import sys
+from typing import Any, Mapping
+
+from envcheck.formats.resources import read_resource
+from envcheck.model.errors import InputError
+from envcheck.model.interpreter import Interpreter
+from envcheck.model.text import say
+from envcheck.probes.children import Outcome, run_child
+
+TIMEOUT_SECONDS = 20.0
+_ANSWER_MARK = "\nenvcheck:"
+_INSIDE_AN_ENVIRONMENT = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe", "python", "python3")
+# pipx and `uv tool` leave these in the environment that they make for one command.
+_PRIVATE_ENVIRONMENT_MARKS = ("pipx_metadata.json", "uv-receipt.toml")
+
+
+def _python_in(folder: str) -> str | None:
+    candidates = (os.path.join(folder, *name.split("/")) for name in _INSIDE_AN_ENVIRONMENT)
+    return next((path for path in candidates if os.path.lexists(path) and not os.path.isdir(path)), None)
+
+
+def _is_private(python: str) -> bool:
+    prefix = os.path.dirname(os.path.dirname(python))
+    if any(os.path.exists(os.path.join(prefix, mark)) for mark in _PRIVATE_ENVIRONMENT_MARKS):
+        return True
+    # `uvx` and `pipx run` put a throwaway environment first on PATH.
+    return any(part in prefix for part in ("/uv/archive-v", "/uv/environments-v", "/.cache/pipx/"))
+
+
+def find_python(requested: str | None, environ: Mapping[str, str]) -> str:
+    """The path to run. It is not resolved: a venv's `python` is a link, and is the venv only by that name."""
+    if requested is not None:
+        path = os.path.expanduser(requested)
+        if os.path.isdir(path):
+            found = _python_in(path)
+        else:
+            found = path if os.path.lexists(path) else shutil.which(path, path=environ.get("PATH"))
+        if not found:
+            raise InputError(say("probes.no-python-in" if os.path.isdir(path) else "probes.no-python", path=requested))
+        return os.path.abspath(found)
+    active = (_python_in(environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if environ.get(name))
+    folders = environ.get("PATH", "").split(os.pathsep)
+    on_path = (shutil.which(name, path=folder) for folder in folders if folder for name in ("python", "python3"))
+    for candidates in (active, on_path):
+        for candidate in candidates:
+            if candidate and not _is_private(candidate):
+                return os.path.abspath(candidate)
+    return sys.executable
+
+
+def _ask(python: str, environ: Mapping[str, str], timeout: float, *flags: str) -> Outcome:
+    script = (read_resource("envcheck.probes", "describe_self.py") or b"").decode()
+    try:
+        # -B: whatever a `.pth` file imports must not leave bytecode behind.
+        outcome = run_child([python, "-B", *flags, "-c", script], timeout, environ)
+    except OSError as error:
+        if os.path.islink(python) and not os.path.exists(python):
+            raise InputError(say("probes.dead-link", path=python, target=os.path.realpath(python))) from None
+        raise InputError(say("probes.cannot-run", path=python, cause=error.strerror)) from None
+    if outcome.status is None:
+        raise InputError(say("probes.python-hangs", path=python, seconds=f"{timeout:g}"))
+    return outcome
+
+
+def _answer(outcome: Outcome) -> dict[str, Any] | None:
+    _, mark, rest = outcome.stdout.rpartition(_ANSWER_MARK)
+    try:
+        answer = ast.literal_eval(rest.partition("\n")[0].strip()) if mark else None
+    except (ValueError, SyntaxError):
+        return None
+    return answer if isinstance(answer, dict) else None
+
+
+def probe_interpreter(python: str, environ: Mapping[str, str], timeout: float = TIMEOUT_SECONDS) -> Interpreter:
+    outcome = _ask(python, environ, timeout)
+    answer = _answer(outcome)
+    broken_by_variables = answer is None
+    if answer is None and (environ.get("PYTHONPATH") or environ.get("PYTHONHOME")):
+        answer = _answer(_ask(python, environ, timeout, "-E"))
+    if answer is None:
+        last_line = (outcome.stderr.strip().splitlines() or [f"exit status {outcome.status}"])[-1]
+        key = "probes.python-too-old" if "SyntaxError" in last_line else "probes.python-fails"
+        raise InputError(say(key, path=python, cause=last_line[:300]))
+
+    fields: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in answer.items()}
+    found = Interpreter(python, answer["markers"]["python_full_version"], **fields)
+    is_venv = found.prefix != found.base_prefix
+    is_conda = os.path.isdir(os.path.join(found.prefix, "conda-meta"))
+    own_folders = [path for path in found.site_packages if path in found.sys_path and path != found.prefix]
+    return found._replace(
+        kind="venv" if is_venv else "conda" if is_conda else "system",
+        site_packages=tuple(own_folders or [path for path in found.sys_path if path.endswith("-packages")][:1]),
+        externally_managed=not is_venv and os.path.exists(os.path.join(found.stdlib, "EXTERNALLY-MANAGED")),
+        startup_errors=outcome.stderr.strip()[:4000],
+        broken_by_variables=broken_by_variables,
+    )

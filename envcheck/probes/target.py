@@ -1,0 +1,81 @@
+"""What a probe is given."""
+
+from __future__ import annotations
+
+import os
+from typing import Mapping
+
+from envcheck.formats.metadata import RecordEntry, parse_record
+from envcheck.matrix.store import Matrices
+from envcheck.model.distribution import Distribution
+from envcheck.model.interpreter import Interpreter
+from envcheck.model.text import Text
+
+
+def read_bytes(path: str, limit: int = -1) -> bytes:
+    """A file's content, or nothing where it cannot be read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(limit)
+    except (OSError, ValueError):
+        return b""
+
+
+def read_text(path: str, limit: int = -1) -> str:
+    return read_bytes(path, limit).decode("utf-8", "replace")
+
+
+def list_folder(path: str) -> list[str]:
+    """The sorted names in a folder, or none where it cannot be read."""
+    try:
+        return sorted(os.listdir(path))
+    except (OSError, ValueError):
+        return []
+
+
+class Target:
+    """The environment under inspection, with what several probes need to read only once."""
+
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        environ: Mapping[str, str],
+        matrices: Matrices,
+        entry: str | None = None,
+        root: str = "/",
+    ) -> None:
+        self.interpreter = interpreter
+        self.environ = environ
+        self.matrices = matrices
+        self.entry = entry
+        # Where `/sys`, `/proc`, `/dev` and `/etc` are. Tests lay out hardware under another root.
+        self.root = root
+        self.distributions: tuple[Distribution, ...] = ()
+        # By name, the copy that Python finds first.
+        self.installed: dict[str, Distribution] = {}
+        # A probe that could see only part of its section leaves the reason here, under the section's name.
+        self.partial: dict[str, Text] = {}
+        self._record_texts: dict[str, str] = {}
+        self._records: dict[str, list[RecordEntry]] = {}
+
+    def set_distributions(self, distributions: tuple[Distribution, ...]) -> None:
+        self.distributions = distributions
+        self.installed = {}
+        for distribution in distributions:
+            self.installed.setdefault(distribution.name, distribution)
+
+    def system_path(self, path: str) -> str:
+        return os.path.join(self.root, path.lstrip("/"))
+
+    def record_text(self, metadata_path: str) -> str:
+        """RECORD as it stands. Searching this is much cheaper than `record`."""
+        if metadata_path not in self._record_texts:
+            self._record_texts[metadata_path] = read_text(os.path.join(metadata_path, "RECORD"))
+        return self._record_texts[metadata_path]
+
+    def record(self, distribution: Distribution) -> list[RecordEntry]:
+        """Its files, relative to its location. Empty for eggs, and for whatever else has no RECORD."""
+        path = distribution.metadata_path
+        if path not in self._records:
+            self._records[path] = parse_record(self.record_text(path))
+        return self._records[path]

@@ -1,0 +1,1 @@
+"""From the remedies of findings to one plan, and its safe execution."""

@@ -1,0 +1,65 @@
+"""The body of a report: each finding as what, evidence and what to do; then the plan."""
+
+from __future__ import annotations
+
+from typing import Iterator, Sequence
+
+from envcheck.model.finding import Finding
+from envcheck.model.result import Result
+from envcheck.model.text import say
+from envcheck.report.document import Block, Bullets, Code, Gap, Heading, Paragraph
+from envcheck.report.overview import overview
+
+_EVIDENCE_SHOWN = 8
+
+
+def finding_blocks(finding: Finding, commands: Sequence[str] = ()) -> Iterator[Block]:
+    label = say("report.label", severity=say(f"report.severity.{finding.severity}"), id=finding.id)
+    yield Paragraph(finding.summary, finding.severity, label)
+    evidence = list(finding.evidence[:_EVIDENCE_SHOWN])
+    if len(finding.evidence) > _EVIDENCE_SHOWN:
+        evidence.append(say("report.more", count=len(finding.evidence) - _EVIDENCE_SHOWN))
+    yield Bullets(evidence, "dim", indent=2)
+    yield Paragraph(finding.advice, indent=2)
+    yield Code(commands, indent=4)
+
+
+def findings_blocks(result: Result) -> Iterator[Block]:
+    has_cause = any(finding.explains for finding in result.findings)
+    group = None
+    for finding, commands in zip(result.findings, result.plan.commands_by_finding):
+        yield Gap()
+        if has_cause and finding.explains != group:
+            group = finding.explains
+            yield Heading(say("report.cause" if group else "report.also-seen"))
+        # The commands of errors and warnings are in the plan.
+        yield from finding_blocks(finding, () if finding.is_alarm else commands)
+
+
+def plan_blocks(result: Result) -> Iterator[Block]:
+    plan = result.plan
+    said_already = [finding.advice for finding in result.findings]
+    manual = [step for step in plan.manual if step not in said_already]
+    if plan.commands or manual:
+        yield from (Gap(), Heading(say("report.plan")), Code(plan.commands, indent=2), Bullets(manual, indent=2))
+
+
+def skipped_blocks(result: Result) -> Iterator[Block]:
+    if result.skipped:
+        yield Gap()
+    for item in result.skipped:
+        yield Paragraph(say("report.skipped", what=item.what, why=item.why), "dim")
+
+
+def tally(result: Result) -> Iterator[Block]:
+    errors, warnings = (sum(f.severity == severity for f in result.findings) for severity in ("error", "warning"))
+    if errors or warnings:
+        key = "report.tally-fix" if result.plan.commands and result.snapshot.origin == "live" else "report.tally"
+        yield from (Gap(), Paragraph(say(key, errors=errors, warnings=warnings), "error" if errors else "warning"))
+    elif not result.snapshot.has("log"):
+        yield from (Gap(), Paragraph(say("report.healthy"), "good"))
+
+
+def result_blocks(result: Result) -> list[Block]:
+    parts = (findings_blocks, plan_blocks, skipped_blocks, tally)
+    return [*overview(result.snapshot), *(block for part in parts for block in part(result))]

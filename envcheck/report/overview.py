@@ -1,0 +1,76 @@
+"""The head of a report: which interpreter it is about, and a short table of the box and its stack."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Iterator
+
+from envcheck.model.distribution import Distribution
+from envcheck.model.snapshot import Snapshot
+from envcheck.model.text import Message, say
+from envcheck.report.document import Block, Paragraph, Table
+
+_STACK = (
+    "torch torchvision torchaudio triton vllm sglang xformers flash-attn intel-extension-for-pytorch ipex-llm "
+    "torch-npu deepspeed bitsandbytes transformers peft diffusers tensorflow jax onnxruntime-gpu numpy"
+)
+
+
+def gibibytes(size: float) -> str:
+    value = size / 2**30
+    return f"{value:.0f} GiB" if value >= 10 else f"{value:.1f} GiB"
+
+
+def _release(distribution: Distribution) -> str:
+    build = f"+{distribution.build}" if distribution.build and not distribution.local_version else ""
+    return f"{distribution.name} {distribution.version}{build}".strip()
+
+
+def _system(snapshot: Snapshot) -> list[Message]:
+    host = snapshot.host
+    parts: list[Message] = [host.os_name, host.machine, host.glibc and f"glibc {host.glibc}"]
+    if host.in_container:
+        parts.append(say("report.container"))
+    if host.memory_bytes:
+        parts.append(say("report.memory", size=gibibytes(host.memory_bytes)))
+    if host.disk_free_bytes is not None:
+        parts.append(say("report.disk", size=gibibytes(host.disk_free_bytes)))
+    return parts
+
+
+def _gpus(snapshot: Snapshot) -> list[Message]:
+    nvidia = snapshot.nvidia
+    parts: list[Message] = []
+    for (name, mebibytes), count in Counter((gpu.name, gpu.memory_total_mib) for gpu in nvidia.gpus).items():
+        memory = f" {gibibytes(mebibytes * 2**20)}" if mebibytes else ""
+        parts.append((f"{count} x " if count > 1 else "") + name + memory)
+    if nvidia.driver:
+        parts.append(say("report.driver", version=nvidia.driver))
+    if nvidia.assumed:
+        parts.append(say("report.assumed"))
+    return parts or ([say("report.no-gpu")] if snapshot.is_complete("nvidia") else [])
+
+
+def _stack(snapshot: Snapshot) -> list[Message]:
+    first = {distribution.name: distribution for distribution in reversed(snapshot.distributions)}
+    parts: list[Message] = [_release(first[name]) for name in _STACK.split() if name in first]
+    if snapshot.is_complete("distributions"):
+        parts.append(say("report.packages", count=len(first)))
+    return parts
+
+
+def overview(snapshot: Snapshot) -> Iterator[Block]:
+    interpreter = snapshot.interpreter
+    if snapshot.origin == "log":
+        yield Paragraph(say("report.from-log"), "strong")
+    else:
+        key = "report.from-report" if snapshot.origin == "report" else "report.checking"
+        values = {"python": interpreter.executable, "version": interpreter.version, "kind": interpreter.kind}
+        yield Paragraph(say(key, **values), "strong")
+    sections = {"system": _system(snapshot), "gpu": _gpus(snapshot), "stack": _stack(snapshot)}
+    if snapshot.origin == "log" and interpreter.version:
+        sections["stack"].insert(0, f"Python {interpreter.version}")
+    known = {name: tuple(filter(None, parts)) for name, parts in sections.items()}
+    rows = [(say(f"report.row.{name}"), say("report.list", items=parts)) for name, parts in known.items() if parts]
+    if rows:
+        yield Table(rows)

@@ -1,0 +1,56 @@
+"""Breaks that no metadata declares, from `matrices/breaks.toml`."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from envcheck.matrix.breaks import BREAKS, Break, ranged
+from envcheck.model.finding import Finding
+from envcheck.model.remedy import Require
+from envcheck.model.text import say
+from envcheck.rules.facts import Facts
+from envcheck.rules.registry import rule
+
+
+def _present(facts: Facts, text: str) -> bool:
+    requirement = ranged(text)
+    return facts.has(requirement.name, requirement.specifier)
+
+
+def applies(facts: Facts, row: Break) -> bool:
+    """Whether the installed releases are surely those of the row."""
+    if not all(_present(facts, text) for text in (row.user, row.provider, *row.also)):
+        return False
+    cures_known = facts.snapshot.is_complete("distributions") or not row.unless
+    return cures_known and not any(_present(facts, text) for text in row.unless)
+
+
+def break_finding(facts: Facts, row: Break) -> Finding:
+    """The finding for a row. Where a version is not known, as from a log, the row's range stands in for it."""
+    user, provider = ranged(row.user), ranged(row.provider)
+    fixes = [ranged(fix) for fix in row.fixes]
+    options = [(Require(fix.name, fix.specifier),) for fix in fixes if fix.name != "python"]
+    names = [*(fix.name for fix in fixes[:1]), user.name, provider.name]
+    return Finding(
+        "error" if row.confirmed else "warning",
+        tuple(name for name in dict.fromkeys(names) if name != "python"),
+        say(
+            f"breaks.{row.when}",
+            user=f"{user.name} {facts.version(user.name) or user.specifier}".strip(),
+            provider=f"{provider.name} {facts.version(provider.name) or provider.specifier}".strip(),
+            fixes=" | ".join(row.fixes),
+        ),
+        evidence=(row.error, say("breaks.confirmed" if row.confirmed else "breaks.reported", source=row.source)),
+        remedies=options[0] if options else (),
+        alternatives=tuple(options[1:]),
+        proof=row.proof,
+        id="known-break",
+        area="packages",
+    )
+
+
+@rule("known-break", "packages", needs=("distributions",), rank=40)
+def known_break(facts: Facts) -> Iterator[Finding]:
+    for row in facts.matrices.rows(BREAKS):
+        if row.when != "feature" and applies(facts, row):
+            yield break_finding(facts, row)

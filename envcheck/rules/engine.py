@@ -1,0 +1,89 @@
+"""Runs the rules, folds consequences into their causes, and orders what is left."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Iterable, Sequence
+
+from envcheck.formats.versions import normalise_name
+from envcheck.model.errors import InputError
+from envcheck.model.finding import SEVERITIES, Finding
+from envcheck.model.result import Skipped
+from envcheck.model.text import say
+from envcheck.rules.facts import Facts
+from envcheck.rules.registry import Rule, all_rules
+
+
+def judge(facts: Facts, ignore: Sequence[str] = ()) -> tuple[tuple[Finding, ...], tuple[Skipped, ...]]:
+    """The findings, in order, and the rules that failed. `ignore` holds `ID` or `ID:PACKAGE`."""
+    snapshot = facts.snapshot
+    findings: list[Finding] = []
+    skipped = []
+    for rule in all_rules(with_log_rules=snapshot.has("log")):
+        if not all(snapshot.has(section) for section in rule.needs):
+            continue
+        try:
+            findings += run_rule(rule, facts)
+        except InputError:
+            raise
+        except Exception as error:
+            if os.environ.get("ENVCHECK_DEBUG"):
+                raise
+            skipped.append(Skipped(rule.id, say("input.internal", cause=repr(error))))
+    if snapshot.has("log"):
+        findings = importlib.import_module("envcheck.rules.diagnosis").link(facts, findings)
+    kept = [finding for finding in fold(findings) if not is_ignored(finding, ignore)]
+    return in_order(kept), tuple(skipped)
+
+
+def run_rule(rule: Rule, facts: Facts) -> list[Finding]:
+    return [
+        finding._replace(
+            id=finding.id or rule.id, area=finding.area or rule.area, packages=tuple(dict.fromkeys(finding.packages))
+        )
+        for finding in rule.check(facts)
+    ]
+
+
+def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: (not finding.explains, SEVERITIES.index(finding.severity))))
+
+
+def is_ignored(finding: Finding, ignore: Sequence[str]) -> bool:
+    for entry in ignore:
+        rule_id, _, package = entry.partition(":")
+        if rule_id == finding.id and (not package or normalise_name(package) in finding.packages):
+            return True
+    return False
+
+
+def fold(findings: Sequence[Finding]) -> list[Finding]:
+    """Replace each consequence with a line of evidence in its cause.
+
+    The cause takes over the consequence's `explains` and the higher of the two severities. A note never hides an
+    error or a warning, and of two findings that select each other the earlier is the cause.
+    """
+    cause_of: dict[int, int] = {}
+
+    def root(index: int) -> int:
+        while index in cause_of:
+            index = cause_of[index]
+        return index
+
+    for index, cause in enumerate(findings):
+        for other, consequence in enumerate(findings) if cause.folds else ():
+            if other in cause_of or other == root(index) or (consequence.is_alarm and not cause.is_alarm):
+                continue
+            if any(selector.selects(consequence) for selector in cause.folds):
+                cause_of[other] = index
+
+    merged = {index: finding for index, finding in enumerate(findings) if index not in cause_of}
+    for index in sorted(cause_of):
+        cause, consequence = merged[root(index)], findings[index]
+        merged[root(index)] = cause._replace(
+            evidence=(*cause.evidence, consequence.summary),
+            explains=cause.explains or consequence.explains,
+            severity=min(cause.severity, consequence.severity, key=SEVERITIES.index),
+        )
+    return list(merged.values())

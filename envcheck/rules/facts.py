@@ -1,0 +1,98 @@
+"""What a rule is given: the Snapshot and the matrices, with the look-ups that most rules need."""
+
+from __future__ import annotations
+
+import functools
+from typing import Iterator, Mapping, NamedTuple
+
+from envcheck.formats.requirements import Requirement, extras_named, marker_holds, parse_requirement
+from envcheck.formats.versions import in_range, normalise_name
+from envcheck.matrix.store import Matrices
+from envcheck.model.distribution import Distribution
+from envcheck.model.snapshot import Snapshot
+
+
+class Need(NamedTuple):
+    """A requirement that an installed distribution has on this target."""
+
+    dependent: Distribution
+    requirement: Requirement
+    # Set where it comes from an extra that another distribution asks for.
+    extra: str = ""
+
+
+class Facts:
+    def __init__(self, snapshot: Snapshot, matrices: Matrices) -> None:
+        self.snapshot = snapshot
+        self.matrices = matrices
+        self._markers: dict[tuple[str, str], bool] = {}
+
+    @functools.cached_property
+    def installed(self) -> Mapping[str, Distribution]:
+        """By name, the copy that Python finds first."""
+        first: dict[str, Distribution] = {}
+        for distribution in self.snapshot.distributions:
+            first.setdefault(distribution.name, distribution)
+        return first
+
+    def version(self, name: str) -> str:
+        """Of a distribution or of `python`; empty where absent or unknown."""
+        if name == "python":
+            return self.snapshot.interpreter.version
+        return self.installed[name].version if name in self.installed else ""
+
+    def has(self, name: str, specifier: str = "") -> bool:
+        """Whether it is surely installed, within the range."""
+        return (name in self.installed or name == "python") and in_range(self.version(name), specifier)
+
+    def lacks(self, name: str) -> bool:
+        """Whether it is surely not installed. A log that omits a package does not say so."""
+        return name not in self.installed and self.snapshot.is_complete("distributions")
+
+    @functools.cached_property
+    def providers(self) -> Mapping[str, list[Distribution]]:
+        """By top-level import name, the distributions that ship it."""
+        found: dict[str, list[Distribution]] = {}
+        for distribution in self.installed.values():
+            for module in distribution.modules:
+                found.setdefault(module, []).append(distribution)
+        return found
+
+    @functools.cached_property
+    def needs(self) -> list[Need]:
+        """Every requirement that applies here, with markers evaluated for the target."""
+        needs = [need for distribution in self.installed.values() for need in self._needs_of(distribution, "")]
+        seen = set()
+        for need in needs:  # grows while it is read: an extra may ask for further extras
+            name = need.requirement.name
+            for extra in need.requirement.extras:
+                if name in self.installed and (name, extra) not in seen:
+                    seen.add((name, extra))
+                    needs += self._needs_of(self.installed[name], extra)
+        return needs
+
+    @functools.cached_property
+    def _needs_by_name(self) -> Mapping[str, list[Need]]:
+        found: dict[str, list[Need]] = {}
+        for need in self.needs:
+            found.setdefault(need.requirement.name, []).append(need)
+        return found
+
+    def needs_on(self, name: str) -> list[Need]:
+        """What the other distributions ask of this one."""
+        return [need for need in self._needs_by_name.get(name, ()) if need.dependent.name != name]
+
+    def _needs_of(self, distribution: Distribution, extra: str) -> Iterator[Need]:
+        for line in distribution.requires:
+            spellings = extras_named(line) if extra or "extra" in line else []
+            spelled = next((name for name in spellings if normalise_name(name) == extra), "")
+            if (spellings or extra) and not spelled:
+                continue
+            requirement = parse_requirement(line)
+            if requirement and self._holds(requirement.marker, spelled):
+                yield Need(distribution, requirement, extra)
+
+    def _holds(self, marker: str, extra: str) -> bool:
+        if (marker, extra) not in self._markers:
+            self._markers[marker, extra] = bool(marker_holds(marker, self.snapshot.interpreter.markers, extra))
+        return self._markers[marker, extra]

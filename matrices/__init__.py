@@ -1,0 +1,1 @@
+"""The compatibility matrices, shipped as the data package `envcheck.matrices`."""

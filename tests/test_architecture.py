@@ -1,0 +1,49 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent / "envcheck"
+# A part may import from the rows below its own, and from itself.
+LAYERS = (
+    {"__main__", "launch", "__init__"},
+    {"cli"},
+    {"api"},
+    {"examine", "mend"},
+    {"probes", "logs", "repair", "report"},
+    {"rules"},
+    {"matrix", "capacity"},
+    {"locales"},
+    {"formats"},
+    {"model"},
+)
+DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+EXCEPTIONS = {
+    # An exception's `str` is its English message.
+    ("model/errors.py", "locales"),
+}
+SAME_ROW = {("__main__", "launch"), ("mend", "examine"), ("capacity", "matrix")}
+
+
+def imported_parts(file):
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{file}: relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        yield from (name.split(".")[1] for name in names if name.startswith("envcheck.") and "__" not in name)
+
+
+@pytest.mark.parametrize(
+    "part", sorted(path.stem for path in PACKAGE.iterdir() if path.stem not in ("__pycache__", "py"))
+)
+def test_imports_run_one_way(part):
+    files = sorted((PACKAGE / part).rglob("*.py")) or [PACKAGE / f"{part}.py"]
+    upward = [
+        (file.relative_to(PACKAGE).as_posix(), other)
+        for file in files
+        for other in imported_parts(file)
+        if other != part and DEPTH[other] <= DEPTH[part] and (part, other) not in SAME_ROW
+    ]
+    assert set(upward) - EXCEPTIONS == set()
