@@ -14,7 +14,7 @@ LAYERS = (
     {"rules"},
     {"matrix", "capacity"},
     {"locales"},
-    {"formats"},
+    {"formats", "children"},
     {"model"},
 )
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

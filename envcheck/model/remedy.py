@@ -32,6 +32,17 @@ class Remove:
 
 
 @dataclass(frozen=True)
+class FindRelease:
+    """`user` fails against `provider`, and no matrix row says which releases go together.
+
+    It has no command: `fix` rehearses releases of either against the finding's `proof`.
+    """
+
+    user: str
+    provider: str
+
+
+@dataclass(frozen=True)
 class Quarantine:
     """Move a file or folder out of the environment."""
 
@@ -101,4 +112,4 @@ class Manual:
 
 PackageRemedy = Union[Require, Reinstall, Remove]
 FileRemedy = Union[Quarantine, DropLine, RewriteShebang]
-Remedy = Union[PackageRemedy, FileRemedy, SetVariable, ChangeFlag, EditSource, SystemPackage, Manual]
+Remedy = Union[PackageRemedy, FindRelease, FileRemedy, SetVariable, ChangeFlag, EditSource, SystemPackage, Manual]

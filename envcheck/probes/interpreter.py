@@ -8,11 +8,11 @@ import shutil
 import sys
 from typing import Any, Mapping
 
+from envcheck.children import Outcome, run_child
 from envcheck.formats.resources import read_resource
 from envcheck.model.errors import InputError
 from envcheck.model.interpreter import Interpreter
 from envcheck.model.text import say
-from envcheck.probes.children import Outcome, run_child
 
 TIMEOUT_SECONDS = 20.0
 _ANSWER_MARK = "\nenvcheck:"

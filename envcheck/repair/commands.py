@@ -11,6 +11,7 @@ from envcheck.model.remedy import (
     ChangeFlag,
     DropLine,
     EditSource,
+    FindRelease,
     Manual,
     Quarantine,
     Remedy,
@@ -50,6 +51,8 @@ def write_steps(facts: Facts, remedies: Sequence[Remedy], keep: Collection[str] 
                 manual.append(say("plan.variable", name=remedy.name, value=remedy.value))
         elif isinstance(remedy, (Quarantine, DropLine, RewriteShebang)) and not is_live:
             manual.append(say("plan.file-elsewhere", path=remedy.path))
+        elif isinstance(remedy, FindRelease):
+            manual.append(say("plan.find-release", user=remedy.user, provider=remedy.provider))
         elif isinstance(remedy, ChangeFlag):
             manual.append(say("plan.flag", flag=remedy.spelling))
         elif isinstance(remedy, EditSource):
