@@ -4,6 +4,7 @@ import re
 import string
 import sys
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
@@ -31,15 +32,18 @@ LONGEST_ADVICE = 450
 
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row["id"])
 
+# The catalogue has more patterns than the re module's own cache holds.
+compiled = lru_cache(maxsize=None)(re.compile)
+
 
 def any_found(patterns, text):
-    return any(re.search(pattern, text) for pattern in patterns)
+    return any(compiled(pattern).search(text) for pattern in patterns)
 
 
 def fires(row, text):
     return (
         any_found(row["patterns"], text)
-        and all(re.search(pattern, text) for pattern in row.get("context", []))
+        and all(compiled(pattern).search(text) for pattern in row.get("context", []))
         and not any_found(row.get("unless", []), text)
     )
 
@@ -94,7 +98,7 @@ def test_prose(row):
         assert re.search("[\u4e00-\u9fff]", chinese)
         assert placeholders(english) == placeholders(chinese)
         for pattern in row["patterns"]:
-            assert placeholders(english) <= set(re.compile(pattern).groupindex)
+            assert placeholders(english) <= set(compiled(pattern).groupindex)
     assert len(row["advice"]["en"]) < LONGEST_ADVICE
 
 
