@@ -31,6 +31,8 @@ class Release(NamedTuple):
     # The architectures in its core kernels, and the lowest that its makers support. Empty or 0 where not known.
     sm: Tuple[int, ...] = ()
     supported_sm: int = 0
+    # Compiled against torch's stable ABI, so it loads under a newer torch than it pins.
+    stable_abi: bool = False
     # There is no Linux wheel: installing it runs a build.
     source_only: bool = False
     yanked: bool = False
@@ -46,6 +48,7 @@ class WheelFacts(NamedTuple):
     sm: Tuple[int, ...] = ()
     supported_sm: int = 0
     glibc: str = ""
+    stable_abi: bool = False
     pins: Mapping[str, str] = {}
 
 
@@ -115,5 +118,6 @@ def _amended(known: Release, row: WheelFacts) -> Release:
         sm=row.sm or known.sm,
         supported_sm=row.supported_sm or known.supported_sm,
         glibc=max(row.glibc, known.glibc, key=numbers),
+        stable_abi=row.stable_abi or known.stable_abi,
         pins={**known.pins, **row.pins},
     )
