@@ -27,11 +27,13 @@ class Request(NamedTuple):
     gpus: tuple[str, ...] = ()
     # A saved report to judge instead of this machine.
     saved: str | None = None
+    # The Snapshot will be saved, so also read what only other hardware would need.
+    for_report: bool = False
 
 
 def open_target(request: Request, matrices: Matrices, environ: Mapping[str, str] = os.environ) -> Target:
     interpreter = probe_interpreter(find_python(request.python, environ), environ)
-    return Target(interpreter, environ, matrices, request.entry)
+    return Target(interpreter, environ, matrices, request.entry, expects_gpu=request.for_report or bool(request.gpus))
 
 
 def take_snapshot(

@@ -43,6 +43,7 @@ class Target:
         matrices: Matrices,
         entry: str | None = None,
         root: str = "/",
+        expects_gpu: bool = False,
     ) -> None:
         self.interpreter = interpreter
         self.environ = environ
@@ -50,6 +51,8 @@ class Target:
         self.entry = entry
         # Where `/sys`, `/proc`, `/dev` and `/etc` are. Tests lay out hardware under another root.
         self.root = root
+        # The Snapshot may be judged for a GPU that is not here.
+        self.expects_gpu = expects_gpu
         self.distributions: tuple[Distribution, ...] = ()
         # By name, the copy that Python finds first.
         self.installed: dict[str, Distribution] = {}

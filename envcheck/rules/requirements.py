@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Iterator
 
 from envcheck.formats.versions import intersect, is_satisfiable, satisfies
+from envcheck.matrix.families import family_of
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Remedy, Require
 from envcheck.model.text import Text, say
@@ -20,6 +21,12 @@ def _is_judged(facts: Facts, need: Need) -> bool:
         return True
     provider = facts.installed.get(need.requirement.name)
     return provider is not None and provider.installer not in _MANAGED_ELSEWHERE
+
+
+def _has_stand_in(facts: Facts, name: str) -> bool:
+    """onnxruntime-gpu serves whoever asks for onnxruntime, and installing both would break it."""
+    family = family_of(facts.matrices, name)
+    return family is not None and family.interchangeable and any(member in facts.installed for member in family.members)
 
 
 def _describe(need: Need) -> Text:
@@ -90,7 +97,7 @@ def _requirement_findings(facts: Facts) -> Iterator[Finding]:
             unmet = [need for need in needs if satisfies(version, need.requirement.specifier) is False]
             if unmet:
                 yield _wrong_version(facts, name, unmet)
-        elif needs and facts.lacks(name):
+        elif needs and facts.lacks(name) and not _has_stand_in(facts, name):
             yield _missing(facts, name, needs)
 
 
