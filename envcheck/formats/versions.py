@@ -120,3 +120,11 @@ def intersect(*specifiers: str) -> str:
         if others and all(_within(sample, (clause,)) for sample in samples if _within(sample, others)):
             clauses = list(others)
     return ",".join(str(clause) for clause in sorted(clauses, key=lambda clause: clause.operator[0] != ">"))
+
+
+def is_valid_version(version: str) -> bool:
+    try:
+        Version(version)
+    except (InvalidVersion, ValueError):
+        return False
+    return True

@@ -1,7 +1,110 @@
-"""What lies on disk beside the distributions' metadata."""
+"""What lies on disk beside the distributions' metadata. Only irregularities are kept, each with a few examples."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Tuple
+
+
+class Damage(NamedTuple):
+    """A distribution's files against its RECORD. Paths are relative to its location."""
+
+    name: str
+    metadata_path: str
+    checked: int = 0
+    missing: Tuple[str, ...] = ()
+    missing_count: int = 0
+    # (path, recorded size, size on disk)
+    truncated: Tuple[Tuple[str, int, int], ...] = ()
+    changed: Tuple[str, ...] = ()
+    changed_count: int = 0
+    # Where a missing folder of tests or docs is imported, as `file:line`.
+    imported_from: str = ""
+
+
+class Overlap(NamedTuple):
+    """Distributions that list the same files with different content."""
+
+    names: Tuple[str, ...]
+    files: Tuple[str, ...] = ()
+    file_count: int = 0
+    # The one whose files are on disk; empty where they are mixed or cannot be told apart.
+    winner: str = ""
+    # Those that cannot be imported here, for want of a system library.
+    unusable: Tuple[str, ...] = ()
+
+
+class Copy(NamedTuple):
+    """One of several installs of a distribution."""
+
+    metadata_path: str
+    installed_at: float = 0
+    # All that belongs to it alone, metadata included.
+    paths: Tuple[str, ...] = ()
+    # Modules that are on disk and that no other copy in its folder lists.
+    own_modules: Tuple[str, ...] = ()
+    # The `.pth` file and line that put it on the path.
+    pth_file: str = ""
+    pth_line: str = ""
+
+
+class Leftover(NamedTuple):
+    """What pip renamed to `~...` and never removed. The name is empty where no metadata is among it."""
+
+    paths: Tuple[str, ...]
+    name: str = ""
+    version: str = ""
+
+
+class DeadPath(NamedTuple):
+    """A `.pth` line, an egg-link or an editable's finder that points at nothing."""
+
+    kind: Literal["editable", "egg", "line"]
+    file: str
+    target: str
+    line: str = ""
+    name: str = ""
+
+
+class Script(NamedTuple):
+    """A console command that does not start this environment's interpreter."""
+
+    path: str
+    interpreter: str = ""
+    interpreter_exists: bool = False
+    name: str = ""
+
+
+class Shadow(NamedTuple):
+    """A file or folder that is imported instead of an installed module, or of the standard library's (no `name`)."""
+
+    module: str
+    path: str
+    name: str = ""
+    # `checkout`: the same project's source. `namespace`: a folder without `__init__.py`.
+    kind: Literal["other", "checkout", "namespace"] = "other"
+    found_through: Literal["entry", "working-folder", "path"] = "path"
+    # A compiled module that the install has and the checkout lacks.
+    lacks_binary: str = ""
+    imports_itself: bool = False
+
+
+class UndeclaredImport(NamedTuple):
+    """An egg or editable imports a module that is not installed."""
+
+    name: str
+    module: str
+    # (file, line) from the root that leads there.
+    chain: Tuple[Tuple[str, int], ...] = ()
+    # What that root is: the package or one of its commands, a module that can be run, or any other.
+    root: Literal["package", "runnable", "module"] = "module"
 
 
 class Layout(NamedTuple):
-    pass
+    damage: Tuple[Damage, ...] = ()
+    overlaps: Tuple[Overlap, ...] = ()
+    copies: Tuple[Copy, ...] = ()
+    leftovers: Tuple[Leftover, ...] = ()
+    dead_paths: Tuple[DeadPath, ...] = ()
+    scripts: Tuple[Script, ...] = ()
+    # The `pip` that the shell finds, where the `python` that it finds is the inspected one.
+    foreign_pip: Tuple[Script, ...] = ()
+    shadows: Tuple[Shadow, ...] = ()
+    undeclared_imports: Tuple[UndeclaredImport, ...] = ()

@@ -1,0 +1,76 @@
+"""The statements of a Python file that bear on its imports, without parsing all of it.
+
+`ast.parse` over everything that vllm imports takes seconds, nearly all of it in function bodies, which an import does
+not run. So the file is cut into top-level statements by their first column, and only those that matter are parsed. A
+statement in syntax newer than envcheck's own Python is lost alone, rather than with the whole file.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+
+_COMMENT_OR_STRING = re.compile(
+    r"""#[^\n]*|\"\"\"(?:[^"\\]+|\\.|"(?!""))*(?:\"\"\"|\Z)|'''(?:[^'\\]+|\\.|'(?!''))*(?:'''|\Z)"""
+    r"""|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""",
+    re.S,
+)
+_STATEMENT_START = re.compile(r"^(?!(?:else|elif|except|finally)\b)[^\s#)\]}]", re.M)
+_DEFINITION = ("def ", "async def ", "class ", "@")
+_MATTERS = re.compile(r"\bimport\b|patch")
+
+
+def _without_long_strings(source: str) -> str:
+    """A docstring may hold anything in its first column. Its lines stay, empty, so that line numbers hold."""
+
+    def emptied(match: re.Match[str]) -> str:
+        text = match.group()
+        return text[:3] + "\n " * text.count("\n") + text[:3] if text[:3] in ('"""', "'''") else text
+
+    return _COMMENT_OR_STRING.sub(emptied, source) if '"""' in source or "'''" in source else source
+
+
+def _parse(source: str) -> list[ast.stmt] | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # invalid escapes in someone else's code
+            return ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def import_statements(source: str) -> list[ast.stmt]:
+    """The top-level statements that import or patch, with their true line numbers."""
+    source = _without_long_strings(source)
+    starts = [match.start() for match in _STATEMENT_START.finditer(source)]
+    pieces = []
+    for start, end in zip([0, *starts], [*starts, len(source)]):
+        text = source[start:end]
+        matters = not text.startswith(_DEFINITION) and _MATTERS.search(text)
+        pieces.append(text if matters else "\n" * text.count("\n"))
+    statements = _parse("".join(pieces))
+    if statements is not None:
+        return statements
+    statements, line = [], 0
+    for text in pieces:
+        if text.strip():
+            statements += [ast.increment_lineno(statement, line) for statement in _parse(text) or ()]
+        line += text.count("\n")
+    return statements
+
+
+def all_statements(source: str) -> list[ast.stmt]:
+    """The whole file; where that does not parse, its import statements."""
+    statements = _parse(source)
+    return import_statements(source) if statements is None else statements
+
+
+def decode_source(content: bytes) -> str:
+    """By its coding line or byte-order mark, with plain line ends."""
+    from importlib.util import decode_source as decode
+
+    try:
+        return decode(content)
+    except (SyntaxError, UnicodeDecodeError, LookupError):
+        return content.decode("utf-8", "replace").replace("\r\n", "\n")

@@ -1,0 +1,143 @@
+"""Compares each distribution's files with its RECORD.
+
+Slim images drop tests, docs, headers and bytecode, and strip libraries; people patch a line here and there. None of
+that is damage, so only code and the data that code loads are looked at, and a changed size alone proves little.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+from typing import Collection
+
+from envcheck.model.distribution import Distribution
+from envcheck.model.layout import Damage
+from envcheck.probes.target import Target, list_folder, read_bytes, read_text
+
+EXAMPLES = 5
+_VITAL_SUFFIXES = frozenset(
+    ("py", "so", "pyd", "dll", "dylib", "json", "pem", "yaml", "yml", "npy", "npz", "bin", "pkl", "gz", "bc", "pth")
+)
+_DISPENSABLE = re.compile(
+    r"(?:^|/)(?:(?:tests?|testdata|test_data|docs?|examples?|benchmarks?|samples?)/|(?:test_[^/]*|conftest|[^/]*_test)\.py$)"
+)
+_BINARY = re.compile(r"\.(?:so(?:\.[\d.]+)?|pyd|dll|dylib)$")
+_BLOCK = 4096
+
+
+def is_binary(path: str) -> bool:
+    return _BINARY.search(path) is not None
+
+
+def is_dispensable(path: str) -> bool:
+    return _DISPENSABLE.search(path) is not None
+
+
+def _is_cut_short(path: str, recorded: int, size: int) -> bool:
+    if size >= recorded:
+        return False
+    if not is_binary(path):
+        return size % _BLOCK == 0  # a write that the disk refused ends on a block
+    header = read_bytes(path, 64)
+    if len(header) < 64 or not header.startswith(b"\x7fELF\x02\x01"):
+        return len(header) < 64 or size % _BLOCK == 0
+    # The section table comes last, so a stripped library still holds all of it and a cut one does not.
+    table, entry_size, entries = struct.unpack_from("<Q10xHH", header, 0x28)
+    return bool(table + entry_size * entries > size)
+
+
+def _differences(location: str, record: str) -> tuple[int, list[str], list[tuple[str, int, int]]]:
+    """How many files were looked at, those missing, and those of another size. This loop is most of a check's time."""
+    checked, missing, resized = 0, [], []
+    prefix, stat = location + os.sep, os.stat
+    for line in record.splitlines():
+        path, _, rest = line.partition(",")
+        if path.rpartition(".")[2] not in _VITAL_SUFFIXES and ".so." not in path:
+            continue
+        if path.startswith(("../", '"', "/")) or ".dist-info/" in path or "/tests/" in path:
+            continue
+        checked += 1
+        try:
+            size = stat(prefix + path).st_size
+        except (FileNotFoundError, NotADirectoryError):
+            missing.append(path)
+            continue
+        except (OSError, ValueError):
+            continue
+        recorded = rest.rpartition(",")[2]
+        if recorded != str(size) and recorded.isdecimal():
+            resized.append((path, int(recorded[:19]), size))
+    return checked, missing, resized
+
+
+def _import_of_removed_folder(target: Target, distribution: Distribution) -> tuple[str, list[str]]:
+    """Where code that a package's `__init__` loads imports a removed `tests` or `docs` folder; and that folder."""
+    record = target.record_text(distribution.metadata_path)
+    if not re.search(r"/(?:tests?|docs?|examples?)/", record):
+        return "", []
+    folders = set(re.findall(r"^(\w[\w/]*?/(?:tests?|docs?|examples?))/[^,\n]*\.py,", record, re.M))
+    removed = [folder for folder in sorted(folders) if not os.path.isdir(os.path.join(distribution.location, folder))]
+    if not removed:
+        return "", []
+    dotted = "|".join(re.escape(folder.replace("/", ".")) for folder in removed)
+    statement = re.compile(rf"\n(?:from|import) ({dotted})\b")
+    for entry in target.record(distribution):
+        if not entry.path.endswith(".py") or is_dispensable(entry.path):
+            continue
+        path = os.path.join(distribution.location, entry.path)
+        source = "\n" + read_text(path)
+        match = statement.search(source)
+        if match and _is_loaded_by_its_package(path):
+            line = source.count("\n", 0, match.start() + 1)
+            return f"{entry.path}:{line}", [match.group(1).replace(".", "/") + "/"]
+    return "", []
+
+
+def _is_loaded_by_its_package(path: str) -> bool:
+    folder, file = os.path.split(path)
+    if file == "__init__.py":
+        return True
+    statement = re.compile(rf"^(?:from|import) [\w.]*\b{re.escape(file[:-3])}\b", re.M)
+    return any(statement.search(read_text(f"{place}/__init__.py")) for place in (folder, os.path.dirname(folder)))
+
+
+def _listed_by_conda(target: Target, distribution: Distribution, paths: list[str]) -> list[str]:
+    """conda rewrites and leaves out files after RECORD is made, so for its packages only its own list counts."""
+    folder = os.path.join(target.interpreter.base_prefix, "conda-meta")
+    files = (name for name in list_folder(folder) if name.rsplit("-", 2)[0] == distribution.conda_name)
+    listed = "".join(read_text(os.path.join(folder, name)) for name in files)
+    return [path for path in paths if f'-packages/{path}"' in listed]
+
+
+def find_damage(target: Target, distribution: Distribution, contested: Collection[str]) -> Damage | None:
+    """`contested` holds the paths that another distribution may have overwritten."""
+    if distribution.kind != "dist-info" or distribution.installer == "os":
+        return None
+    location = distribution.location
+    checked, missing, resized = _differences(location, target.record_text(distribution.metadata_path))
+    missing = [path for path in missing if not is_dispensable(path) and not os.path.exists(f"{location}/{path}c")]
+    resized = [item for item in resized if item[0] not in contested and not is_dispensable(item[0])]
+    imported_from = ""
+    if distribution.installer == "conda":
+        missing, resized = (_listed_by_conda(target, distribution, missing) if missing else []), []
+    elif not missing:
+        imported_from, missing = _import_of_removed_folder(target, distribution)
+    truncated = [item for item in resized if _is_cut_short(os.path.join(location, item[0]), *item[1:])]
+    # Several distributions write a namespace's `__init__.py`, each in its own words.
+    changed = [item[0] for item in resized if item not in truncated and item[0].endswith(".py") and item[1] > 200]
+    truncated = [item for item in truncated if item[1] > 200 or not item[0].endswith("__init__.py")]
+    if not (missing or truncated or changed):
+        return None
+    missing.sort(key=lambda path: (not is_binary(path), not path.endswith(".py"), path.count("/"), "__init__" not in path))
+    return Damage(
+        distribution.name,
+        distribution.metadata_path,
+        checked=checked,
+        missing=tuple(missing[:EXAMPLES]),
+        missing_count=len(missing),
+        truncated=tuple(truncated[:EXAMPLES]),
+        changed=tuple(changed[:EXAMPLES]),
+        changed_count=len(changed),
+        imported_from=imported_from,
+    )

@@ -1,0 +1,60 @@
+"""Console commands that start another interpreter than the inspected one, or none."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from typing import Iterator
+
+from envcheck.model.layout import Script
+from envcheck.probes.imports.entry import script_folder
+from envcheck.probes.target import Target, read_text
+
+# Installers write the second form where the path is long or has a space in it.
+_SHEBANG = re.compile(r"""#!/bin/sh\n'''exec' ["']?(/[^"'\n]+?)["']? "\$0"|#![ \t]*(/\S*(?:python|pypy)[^/\s]*)(?:\s|$)""")
+
+
+def _interpreter_of(script: str) -> str:
+    match = _SHEBANG.match(read_text(script, 1024))
+    return (match.group(1) or match.group(2)) if match else ""
+
+
+def _is_inspected(target: Target, python: str) -> bool:
+    """Every venv's `python` resolves to the same base interpreter, so the folders must agree too."""
+    own = target.interpreter.executable
+    is_venv = os.path.exists(os.path.join(os.path.dirname(os.path.dirname(python)), "pyvenv.cfg"))
+    if is_venv or target.interpreter.kind == "venv":
+        return os.path.realpath(os.path.dirname(python)) == os.path.realpath(script_folder(target))
+    return os.path.realpath(python) == os.path.realpath(own) or os.path.dirname(python) == script_folder(target)
+
+
+def find_scripts(target: Target) -> Iterator[Script]:
+    interpreter = target.interpreter
+    folder = script_folder(target)
+    for distribution in target.installed.values():
+        if distribution.installer == "os" or not distribution.location.startswith(interpreter.prefix + os.sep):
+            continue
+        for command in distribution.scripts:
+            path = os.path.join(folder, command)
+            python = _interpreter_of(path)
+            if not python or python == interpreter.executable:
+                continue
+            exists = os.path.exists(python)
+            # Several system Pythons share one `bin`, so there another's script is no fault.
+            if not exists or (interpreter.kind != "system" and not _is_inspected(target, python)):
+                yield Script(path, python, exists, distribution.name)
+
+
+def find_foreign_pip(target: Target) -> Iterator[Script]:
+    search_path = target.environ.get("PATH", "")
+    python = shutil.which("python", path=search_path) or shutil.which("python3", path=search_path)
+    pip = shutil.which("pip", path=search_path)
+    if not (python and pip and _is_inspected(target, python)):
+        return
+    owner = _interpreter_of(pip)
+    if os.path.dirname(pip) == script_folder(target) and target.interpreter.kind != "system":
+        return  # `find_scripts` has looked at it
+    # A shim or a wrapper names no interpreter, but outside a venv it cannot be the venv's.
+    if (owner and not _is_inspected(target, owner)) or (not owner and target.interpreter.kind == "venv"):
+        yield Script(pip, owner, os.path.exists(owner), "pip")

@@ -1,0 +1,1 @@
+"""Follows imports by reading source, as the inspected interpreter would run them."""

@@ -1,0 +1,34 @@
+"""What lies on disk beside the distributions' metadata."""
+
+from __future__ import annotations
+
+from envcheck.model.layout import Layout
+from envcheck.probes.disk.copies import find_copies, find_leftovers
+from envcheck.probes.disk.damage import find_damage
+from envcheck.probes.disk.overlaps import find_overlaps
+from envcheck.probes.disk.paths import find_dead_paths
+from envcheck.probes.disk.scripts import find_foreign_pip, find_scripts
+from envcheck.probes.disk.shadows import find_shadows
+from envcheck.probes.imports.finder import ModuleFinder
+from envcheck.probes.target import Target
+
+
+def probe(target: Target) -> Layout:
+    finder = ModuleFinder(target)
+    overlaps, contested = find_overlaps(target)
+    damage = (find_damage(target, distribution, contested) for distribution in target.distributions)
+    layout = Layout(
+        damage=tuple(filter(None, damage)),
+        overlaps=overlaps,
+        copies=tuple(find_copies(target)),
+        leftovers=tuple(find_leftovers(target)),
+        dead_paths=tuple(find_dead_paths(target)),
+        scripts=tuple(find_scripts(target)),
+        foreign_pip=tuple(find_foreign_pip(target)),
+        shadows=tuple(find_shadows(target, finder)),
+    )
+    if not any(item.is_egg or item.is_editable for item in target.distributions):
+        return layout
+    from envcheck.probes.imports.undeclared import find_undeclared_imports
+
+    return layout._replace(undeclared_imports=find_undeclared_imports(target, finder))
