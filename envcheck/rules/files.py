@@ -85,7 +85,9 @@ def damaged_metadata(facts: Facts) -> Iterator[Finding]:
         if distribution.installer == "os" or is_valid_version(distribution.version):
             continue
         if distribution.version:
-            yield Finding("note", (name,), say("files.invalid-version", name=name, version=distribution.version), (path,))
+            yield Finding(
+                "note", (name,), say("files.invalid-version", name=name, version=distribution.version), (path,)
+            )
             continue
         named = re.match(r"[^-]+-(\d[^-]*?)(?:-py.*)?\.(?:dist-info|egg-info|egg)$", os.path.basename(path))
         version = named.group(1) if named else ""
@@ -112,7 +114,9 @@ def interrupted_install(facts: Facts) -> Iterator[Finding]:
         needs = facts.needs_on(name)
         wanted = [f"=={leftover.version.partition('+')[0]}"] if is_valid_version(leftover.version) else []
         quarantine = tuple(map(Quarantine, leftover.paths))
-        options = [(*quarantine, Require(name, specifier, leftover.version.partition("+")[2])) for specifier in (*wanted, "")]
+        options: list[tuple[Remedy, ...]] = [
+            (*quarantine, Require(name, specifier, leftover.version.partition("+")[2])) for specifier in (*wanted, "")
+        ]
         yield Finding(
             "error" if needs else "warning",
             (name, *(need.dependent.name for need in needs)),

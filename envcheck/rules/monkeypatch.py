@@ -43,7 +43,9 @@ def eventlet_greendns(facts: Facts) -> Iterator[Finding]:
     if row is None or not _has_epoll(facts):
         return
     order = facts.snapshot.import_order
-    severity: Severity = "note" if order.trio_before_eventlet else "warning" if order.entry and not order.eventlet else "error"
+    severity: Severity = (
+        "note" if order.trio_before_eventlet else "warning" if order.entry and not order.eventlet else "error"
+    )
     options: list[tuple[Remedy, ...]] = [(SetVariable(_NO_GREEN_DNS, "yes"),)]
     if satisfies(facts.version("python"), row.fix_python) is not False:
         fixes = [ranged(text) for text in row.fix]
@@ -63,17 +65,17 @@ def eventlet_greendns(facts: Facts) -> Iterator[Finding]:
 
 def _eventlet_imports_trio_first(facts: Facts) -> bool:
     accepted = ">=0.30" if facts.has("dnspython", ">=2.8") else ">=0.23"
-    versions_allow = facts.has("eventlet", ">=0.41.4") and facts.has("dnspython", ">=2.6") and facts.has("trio", accepted)
+    versions_allow = (
+        facts.has("eventlet", ">=0.41.4") and facts.has("dnspython", ">=2.6") and facts.has("trio", accepted)
+    )
     return versions_allow and not _green_dns_is_off(facts)
 
 
 def _trio_fails(facts: Facts, patch: Patch) -> bool:
     """Up to 0.25, trio reads `select.epoll` on import. Later it fails instead on eventlet's socket class."""
-    if facts.has("trio", "<0.26"):
-        fails = patch.removes_epoll
-    else:
-        fails = patch.library == "eventlet" and patch.replaces_socket
-    return fails and not (patch.library == "eventlet" and _eventlet_imports_trio_first(facts))
+    is_eventlet = patch.library == "eventlet"
+    fails = patch.removes_epoll if facts.has("trio", "<0.26") else is_eventlet and patch.replaces_socket
+    return fails and not (is_eventlet and _eventlet_imports_trio_first(facts))
 
 
 def _edit(arrival: Arrival) -> tuple[Remedy, ...]:

@@ -56,7 +56,10 @@ def foreign_pythonpath(facts: Facts) -> Iterator[Finding]:
             "error" if compiled else "warning" if hiding else "note",
             names,
             say("search_path.pythonpath", entry=entry, python=python, own=own),
-            evidence=tuple(say("search_path.compiled-for", name=item.name, version=item.version, python=python) for item in compiled),
+            evidence=tuple(
+                say("search_path.compiled-for", name=item.name, version=item.version, python=python)
+                for item in compiled
+            ),
             remedies=(SetVariable("PYTHONPATH", rest or None),),
             folds=tuple(Fold("*", (item.name,)) for item in first),
         )
@@ -83,11 +86,19 @@ def shadowed_package(facts: Facts) -> Iterator[Finding]:
             evidence.append(say("search_path.imports-itself", module=shadow.module))
         if dependents:
             evidence.append(say("search_path.needed-by", name=shadow.name, dependents=dependents[:4]))
-        hidden = f"{shadow.name} {facts.version(shadow.name)}" if shadow.name else say("search_path.standard", module=shadow.module)
+        hidden = (
+            f"{shadow.name} {facts.version(shadow.name)}"
+            if shadow.name
+            else say("search_path.standard", module=shadow.module)
+        )
         yield Finding(
             _shadow_severity(facts, shadow),
             (shadow.name or normalise_name(shadow.module), *dependents),
-            say("search_path.shadow" if shadow.kind == "other" else "search_path.checkout", path=shadow.path, hidden=hidden),
+            say(
+                "search_path.shadow" if shadow.kind == "other" else "search_path.checkout",
+                path=shadow.path,
+                hidden=hidden,
+            ),
             evidence=tuple(evidence),
         )
 
@@ -154,7 +165,11 @@ def dead_shebang(facts: Facts) -> Iterator[Finding]:
         yield Finding(
             "error" if entry in commands and not exists else "warning",
             tuple(script.name for script in scripts),
-            say("search_path.other-shebang" if exists else "search_path.dead-shebang", commands=commands[:5], python=python),
+            say(
+                "search_path.other-shebang" if exists else "search_path.dead-shebang",
+                commands=commands[:5],
+                python=python,
+            ),
             evidence=tuple(script.path for script in scripts),
             remedies=tuple(RewriteShebang(script.path) for script in scripts),
         )

@@ -44,7 +44,12 @@ def undeclared_import(facts: Facts) -> Iterator[Finding]:
         yield Finding(
             severity,
             (name, absent.name),
-            say("undeclared.known" if known else "undeclared.unknown", name=absent.name, module=absent.module, known=known),
+            say(
+                "undeclared.known" if known else "undeclared.unknown",
+                name=absent.name,
+                module=absent.module,
+                known=known,
+            ),
             evidence=tuple(f"{file}:{line}" for file, line in absent.chain),
             remedies=(Require(known),) if known else (),
             proof=f"import {absent.module}" if absent.module.isidentifier() else "",

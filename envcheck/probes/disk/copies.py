@@ -41,7 +41,9 @@ def _own_modules(target: Target, distribution: Distribution) -> tuple[str, ...]:
     others = (
         item
         for item in target.distributions
-        if item is not distribution and item.location == distribution.location and set(item.modules) & set(distribution.modules)
+        if item is not distribution
+        and item.location == distribution.location
+        and set(item.modules) & set(distribution.modules)
     )
     listed_elsewhere = {entry.path for item in others for entry in target.record(item)}
     paths = (entry.path for entry in target.record(distribution) if entry.path not in listed_elsewhere)

@@ -16,6 +16,8 @@ from envcheck.model.layout import Damage
 from envcheck.probes.target import Target, list_folder, read_bytes, read_text
 
 EXAMPLES = 5
+# An `__init__.py` that only declares a namespace is shorter than this, licence and all.
+NAMESPACE_INIT_BYTES = 1200
 _VITAL_SUFFIXES = frozenset(
     ("py", "so", "pyd", "dll", "dylib", "json", "pem", "yaml", "yml", "npy", "npz", "bin", "pkl", "gz", "bc", "pth")
 )
@@ -110,6 +112,16 @@ def _listed_by_conda(target: Target, distribution: Distribution, paths: list[str
     return [path for path in paths if f'-packages/{path}"' in listed]
 
 
+def _is_namespace_marker(target: Target, distribution: Distribution, path: str) -> bool:
+    """Uninstalling one wheel of a namespace takes the shared `__init__.py`, and the folder imports without it."""
+    if not path.endswith("/__init__.py") or not os.path.isdir(os.path.dirname(f"{distribution.location}/{path}")):
+        return False
+    size = next((entry.size or 0 for entry in target.record(distribution) if entry.path == path), 0)
+    top = path.partition("/")[0]
+    is_shared = any(top in other.modules for other in target.distributions if other.name != distribution.name)
+    return size <= 1 or (is_shared and size < NAMESPACE_INIT_BYTES)
+
+
 def find_damage(target: Target, distribution: Distribution, contested: Collection[str]) -> Damage | None:
     """`contested` holds the paths that another distribution may have overwritten."""
     if distribution.kind != "dist-info" or distribution.installer == "os":
@@ -118,6 +130,7 @@ def find_damage(target: Target, distribution: Distribution, contested: Collectio
     checked, missing, resized = _differences(location, target.record_text(distribution.metadata_path))
     missing = [path for path in missing if not is_dispensable(path) and not os.path.exists(f"{location}/{path}c")]
     resized = [item for item in resized if item[0] not in contested and not is_dispensable(item[0])]
+    missing = [path for path in missing if not _is_namespace_marker(target, distribution, path)]
     imported_from = ""
     if distribution.installer == "conda":
         missing, resized = (_listed_by_conda(target, distribution, missing) if missing else []), []
@@ -129,7 +142,9 @@ def find_damage(target: Target, distribution: Distribution, contested: Collectio
     truncated = [item for item in truncated if item[1] > 200 or not item[0].endswith("__init__.py")]
     if not (missing or truncated or changed):
         return None
-    missing.sort(key=lambda path: (not is_binary(path), not path.endswith(".py"), path.count("/"), "__init__" not in path))
+    missing.sort(
+        key=lambda path: (not is_binary(path), not path.endswith(".py"), path.count("/"), "__init__" not in path)
+    )
     return Damage(
         distribution.name,
         distribution.metadata_path,

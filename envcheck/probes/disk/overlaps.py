@@ -9,13 +9,11 @@ from envcheck.formats.metadata import RecordEntry
 from envcheck.matrix.families import family_of
 from envcheck.model.distribution import Distribution
 from envcheck.model.layout import Overlap
-from envcheck.probes.disk.damage import EXAMPLES, is_binary, is_dispensable
+from envcheck.probes.disk.damage import EXAMPLES, NAMESPACE_INIT_BYTES, is_binary, is_dispensable
 from envcheck.probes.target import Target
 
 # Packaged by accident, by many projects, and imported by none.
 _STRAY_TOP_LEVELS = ("tests", "test", "docs", "doc", "examples", "example", "benchmarks", "scripts", "tools", "build")
-# An `__init__.py` that only declares a namespace is shorter than this, licence and all.
-_NAMESPACE_INIT_BYTES = 1200
 
 
 def _claims(target: Target, rivals: list[Distribution], module: str) -> dict[str, dict[str, RecordEntry]]:
@@ -23,7 +21,9 @@ def _claims(target: Target, rivals: list[Distribution], module: str) -> dict[str
     claims: dict[str, dict[str, RecordEntry]] = defaultdict(dict)
     for distribution in rivals:
         for entry in target.record(distribution):
-            if entry.path.startswith((module + "/", module + ".")) and (entry.path[-3:] == ".py" or is_binary(entry.path)):
+            if entry.path.startswith((module + "/", module + ".")) and (
+                entry.path[-3:] == ".py" or is_binary(entry.path)
+            ):
                 claims[entry.path][distribution.name] = entry
     return {
         path: owners
@@ -33,7 +33,7 @@ def _claims(target: Target, rivals: list[Distribution], module: str) -> dict[str
 
 
 def _is_namespace_marker(path: str, owners: dict[str, RecordEntry]) -> bool:
-    return path.endswith("/__init__.py") and all((entry.size or 0) < _NAMESPACE_INIT_BYTES for entry in owners.values())
+    return path.endswith("/__init__.py") and all((entry.size or 0) < NAMESPACE_INIT_BYTES for entry in owners.values())
 
 
 def _size(path: str) -> int:
@@ -55,7 +55,9 @@ def _has_digest(path: str, digest: str) -> bool:
 def _winner(location: str, names: tuple[str, ...], files: dict[str, dict[str, RecordEntry]]) -> str:
     sizes = {path: _size(os.path.join(location, path)) for path in files}
     matching = [
-        name for name in names if all(owners[name].size == sizes[path] for path, owners in files.items() if name in owners)
+        name
+        for name in names
+        if all(owners[name].size == sizes[path] for path, owners in files.items() if name in owners)
     ]
     if len(matching) > 1:
         smallest = min(files, key=sizes.__getitem__)

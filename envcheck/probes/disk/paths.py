@@ -32,7 +32,9 @@ def _dead_editables(target: Target, lines: list[tuple[str, str, str]]) -> Iterat
             continue
         files = [os.path.join(distribution.location, entry.path) for entry in target.record(distribution)]
         places = [(file, place) for file, _, place in lines if file in files]
-        places += [(file, place) for file in files if file.endswith("_finder.py") for place in finder_mapping(file).values()]
+        places += [
+            (file, place) for file in files if file.endswith("_finder.py") for place in finder_mapping(file).values()
+        ]
         # A build backend of another kind leaves only the checkout's address to go by.
         places = places or [(distribution.metadata_path, distribution.source)]
         if not any(os.path.exists(place) or os.path.exists(place + ".py") for _, place in places):

@@ -12,7 +12,9 @@ from envcheck.probes.imports.entry import script_folder
 from envcheck.probes.target import Target, read_text
 
 # Installers write the second form where the path is long or has a space in it.
-_SHEBANG = re.compile(r"""#!/bin/sh\n'''exec' ["']?(/[^"'\n]+?)["']? "\$0"|#![ \t]*(/\S*(?:python|pypy)[^/\s]*)(?:\s|$)""")
+_SHEBANG = re.compile(
+    r"""#!/bin/sh\n'''exec' ["']?(/[^"'\n]+?)["']? "\$0"|#![ \t]*(/\S*(?:python|pypy)[^/\s]*)(?:\s|$)"""
+)
 
 
 def _interpreter_of(script: str) -> str:

@@ -38,7 +38,9 @@ def _first_folder(target: Target) -> tuple[str, Through]:
     return ("" if os.path.exists(os.path.join(folder, "__init__.py")) else folder), "working-folder"
 
 
-def _describe(target: Target, finder: ModuleFinder, found: Module, owner: Distribution | None, through: Through) -> Shadow:
+def _describe(
+    target: Target, finder: ModuleFinder, found: Module, owner: Distribution | None, through: Through
+) -> Shadow:
     path = found.folders[0] if found.folders else found.file
     shadow = Shadow(found.name, path, owner.name if owner else "", found_through=through)
     if not found.file:
@@ -59,7 +61,9 @@ def _is_at_home(found: Module, owners: list[Distribution]) -> bool:
     place = os.path.dirname(found.folders[0] if found.folders else found.file)
     return any(
         os.path.realpath(place) == os.path.realpath(owner.location)
-        or (owner.is_editable and (os.path.realpath(place) + os.sep).startswith(os.path.realpath(owner.source) + os.sep))
+        or (
+            owner.is_editable and (os.path.realpath(place) + os.sep).startswith(os.path.realpath(owner.source) + os.sep)
+        )
         for owner in owners
     )
 
@@ -83,7 +87,9 @@ def find_shadows(target: Target, finder: ModuleFinder) -> Iterator[Shadow]:
             is_standard = before_stdlib and name in _BUSY_STANDARD_MODULES
             is_standard = is_standard and name not in target.interpreter.builtin_modules
             claimed = [] if name in _STRAY_MODULES else owners.get(name, [])
-            if not is_standard and (not claimed or any(owner.location == folder and not owner.is_editable for owner in claimed)):
+            if not is_standard and (
+                not claimed or any(owner.location == folder and not owner.is_editable for owner in claimed)
+            ):
                 continue
             found = finder.search(name, [folder])
             if found is None or (not is_standard and _is_at_home(found, claimed)):

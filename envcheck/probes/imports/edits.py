@@ -63,7 +63,11 @@ def patch_first(chain: tuple[Frame, ...], function: str, call: ast.Call) -> Edit
     new = [f"import {module}", "", f"{function}({arguments})  # before anything imports ssl", ""]
     first = _first_code_line(entry)
     lines = _lines(entry)
-    alone = lines[statement.lineno - 1].partition("#")[0].strip() == ast.get_source_segment(scope.source, call) if scope is entry else False
+    alone = (
+        lines[statement.lineno - 1].partition("#")[0].strip() == ast.get_source_segment(scope.source, call)
+        if scope is entry
+        else False
+    )
     if not (alone and statement in entry.statements):
         return _insert(entry, first, new)
     old = lines[first - 1 : statement.lineno]

@@ -116,7 +116,7 @@ class ModuleFinder:
         return found and found._replace(name=name)
 
     def is_absent(self, name: str) -> bool:
-        """Whether importing a top-level module surely fails. An import hook may serve whatever a distribution claims."""
+        """Whether importing a top-level module surely fails. An import hook may serve what a distribution claims."""
         if name == "__main__" or self.find(name):
             return False
         installed = self._target.installed

@@ -87,10 +87,11 @@ class _PatchWalk(Walk):
             self.direct_imports[name] = None
 
     def on_call(self, function: str, call: ast.Call, context: Context) -> None:
-        if self.patch is None and function in (*_EVENTLET_PATCHES, *_GEVENT_PATCHES):
-            # A library that patches under a condition does so only when it is told to.
-            if _what_is_patched(function, call) and (context.certain or context.chain[-1].scope.is_own):
-                self.patch = _PatchCall(function, call, context)
+        if self.patch or function not in (*_EVENTLET_PATCHES, *_GEVENT_PATCHES):
+            return
+        # A library that patches under a condition does so only when it is told to.
+        if _what_is_patched(function, call) and (context.certain or context.chain[-1].scope.is_own):
+            self.patch = _PatchCall(function, call, context)
 
     def steps(self, context: Context) -> tuple[Step, ...]:
         steps = []
