@@ -1,7 +1,63 @@
 """What a pasted log says, apart from versions and hardware."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Optional, Tuple
+
+# `site`: an installed package. `checkout`: a package's source tree. `remote`: code that came with a model.
+Place = Literal["site", "checkout", "stdlib", "remote", "user"]
+
+
+class Frame(NamedTuple):
+    # With forward slashes.
+    path: str
+    function: str = ""
+    code: str = ""
+    place: Place = "user"
+    # Dotted, where the path tells it.
+    module: str = ""
+
+    @property
+    def package(self) -> str:
+        """The top-level import name of the package that the frame is in; empty outside packages."""
+        return self.module.partition(".")[0] if self.place in ("site", "checkout") else ""
+
+    @property
+    def file(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+class Failure(NamedTuple):
+    """An exception or a crash. A fragment may have only its frames, or only its last line."""
+
+    # Offsets into the log's text: of the first frame, of the exception's line, and past its message.
+    start: int
+    head: int
+    end: int
+    # The exception's class, without its module.
+    kind: str = ""
+    message: str = ""
+    # Outermost first.
+    frames: Tuple[Frame, ...] = ()
+    # It was raised from the failure before it, or while handling that.
+    chained: bool = False
+    # Where the function or class that the message names is defined, as `module:Class.method`. Found only in a live
+    # environment, since a call that is refused leaves no frame.
+    callee: str = ""
+
+
+class Launch(NamedTuple):
+    """How a model server was started. Empty or None means unknown."""
+
+    # `serve`, `python`, `fastchat`, `xinference` or `sglang`.
+    launcher: str = ""
+    model: str = ""
+    dtype: str = ""
+    utilization: Optional[float] = None
+    tensor_parallel: Optional[int] = None
+    gpu_blocks: Optional[int] = None
 
 
 class Log(NamedTuple):
-    pass
+    # Without colours, prefixes, indentation and empty lines.
+    text: str = ""
+    failures: Tuple[Failure, ...] = ()
+    launch: Launch = Launch()

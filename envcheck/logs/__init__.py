@@ -1,0 +1,1 @@
+"""Pasted text to a partial Snapshot."""

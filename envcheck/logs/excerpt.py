@@ -1,0 +1,89 @@
+"""Keeps a bounded part of a stream of any length: its head, its tail, and the errors in between."""
+
+from __future__ import annotations
+
+import re
+
+from envcheck.formats.encoding import decode_text
+
+HEAD_BYTES = 256 << 10
+ERROR_BYTES = 768 << 10
+TAIL_BYTES = 1 << 20
+# A stream of up to this size is kept whole.
+WHOLE_BYTES = HEAD_BYTES + ERROR_BYTES + TAIL_BYTES
+CUT_MARK = "[envcheck: part of this log is left out here]"
+
+_ERROR = re.compile(rb"Error|Exception|ERROR|error:|NCCL WARN|Fatal|Segmentation fault|Killed")
+_ERRORS_PER_STRETCH = 1000
+_LONGEST_TRACEBACK = 12 << 10
+_AROUND = 600
+
+
+class Excerpt:
+    def __init__(self) -> None:
+        self._head = b""
+        self._errors: list[bytes] = []
+        self._error_bytes = 0
+        self._seen: set[bytes] = set()
+        self._tail = bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        self._tail += chunk
+        if not self._head and len(self._tail) > WHOLE_BYTES:
+            self._head = self._take(HEAD_BYTES)
+        while self._head and len(self._tail) > 2 * TAIL_BYTES:
+            self._keep_errors(self._take(TAIL_BYTES))
+
+    def text(self) -> str:
+        if not self._head:
+            return _decoded(bytes(self._tail))
+        if len(self._tail) > TAIL_BYTES:
+            self._keep_errors(self._take(len(self._tail) - TAIL_BYTES))
+        return "\n".join([_decoded(self._head), CUT_MARK, *map(_decoded, self._errors), _decoded(bytes(self._tail))])
+
+    def _take(self, size: int) -> bytes:
+        """Up to `size` bytes off the front, ending where neither a traceback nor a line is cut in two."""
+        nearby = max(1, size - _LONGEST_TRACEBACK)
+        traceback = self._tail.rfind(b"Traceback (most", nearby, size)
+        end = self._tail.rfind(b"\n", nearby, size if traceback < 0 else traceback) + 1 or size
+        taken = bytes(self._tail[:end])
+        del self._tail[:end]
+        return taken
+
+    def _keep_errors(self, stretch: bytes) -> None:
+        position = kept_until = 0
+        for _ in range(_ERRORS_PER_STRETCH):
+            mark = _ERROR.search(stretch, position) if self._error_bytes < ERROR_BYTES else None
+            if mark is None:
+                return
+            line_end = stretch.find(b"\n", mark.end(), mark.end() + _AROUND)
+            position = mark.end() + _AROUND if line_end < 0 else line_end
+            # Repeats differ only in their times, counters and process ids.
+            wording = stretch[mark.start() : position].translate(None, b"0123456789")
+            if wording in self._seen:
+                continue
+            self._seen.add(wording)
+            start = stretch.rfind(b"Traceback (most", max(kept_until, mark.start() - _LONGEST_TRACEBACK), mark.start())
+            start = max(kept_until, mark.start() - _AROUND if start < 0 else start)
+            end = stretch.find(b"\n", position + _AROUND, position + 2 * _AROUND)
+            kept_until = position + _AROUND if end < 0 else end
+            self._errors.append(stretch[start:kept_until])
+            self._error_bytes += kept_until - start
+
+
+def _decoded(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        # Programs that write to one console do not agree on an encoding.
+        return "\n".join(map(decode_text, content.split(b"\n")))
+
+
+def bounded(text: str) -> str:
+    """The text, or its excerpt where it is too long. An excerpt comes back as it is."""
+    if len(text) <= WHOLE_BYTES + 2 * _LONGEST_TRACEBACK:
+        return text
+    excerpt = Excerpt()
+    for start in range(0, len(text), TAIL_BYTES):
+        excerpt.feed(text[start : start + TAIL_BYTES].encode("utf-8", "replace"))
+    return excerpt.text()

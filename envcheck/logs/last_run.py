@@ -1,0 +1,60 @@
+"""The last failure that `envcheck run` saw in each environment, kept for `envcheck fix`."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import tempfile
+from typing import Any, Mapping, Sequence
+
+FORMAT_VERSION = 1
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]
+
+
+def _path(prefix: str, environ: Mapping[str, str]) -> str:
+    state = environ.get("XDG_STATE_HOME", "")
+    if not os.path.isabs(state):
+        state = os.path.join(environ.get("HOME") or os.path.expanduser("~"), ".local", "state")
+    return os.path.join(state, "envcheck", "last-run", _digest(os.path.realpath(prefix)) + ".json")
+
+
+def _load(prefix: str, environ: Mapping[str, str]) -> dict[str, Any]:
+    try:
+        with open(_path(prefix, environ), encoding="utf-8") as file:
+            record = json.load(file)
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) and record.get("format") == FORMAT_VERSION else {}
+
+
+def save_last_failure(prefix: str, environ: Mapping[str, str], command: Sequence[str], text: str) -> None:
+    """Only its owner may read it, since output can hold secrets. Raises OSError where it cannot be written."""
+    path = _path(prefix, environ)
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    record = {"format": FORMAT_VERSION, "prefix": prefix, "command": _digest("\0".join(command)), "log": text}
+    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path))
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            json.dump(record, file)
+        os.replace(temporary, path)
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(temporary)
+
+
+def load_last_failure(prefix: str, environ: Mapping[str, str]) -> str | None:
+    """The output of the last command that failed in the environment at `prefix`; None where none is kept."""
+    text = _load(prefix, environ).get("log")
+    return text if isinstance(text, str) else None
+
+
+def forget_last_failure(prefix: str, environ: Mapping[str, str], command: Sequence[str] | None = None) -> None:
+    """With `command`, only where it is the one that failed."""
+    if command is None or _load(prefix, environ).get("command") == _digest("\0".join(command)):
+        with contextlib.suppress(OSError):
+            os.remove(_path(prefix, environ))

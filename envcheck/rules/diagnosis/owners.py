@@ -1,0 +1,82 @@
+"""From the modules, paths and frames in a log to distributions."""
+
+from __future__ import annotations
+
+import re
+from typing import Sequence
+
+from envcheck.formats.versions import is_valid_name, normalise_name
+from envcheck.model.log import Failure, Frame
+from envcheck.rules.diagnosis.reading import DOTTED
+from envcheck.rules.facts import Facts
+
+# Several distributions share each of these, so the next name tells them apart.
+_NAMESPACES = ("google", "nvidia", "azure", "opentelemetry", "ruamel", "zope", "jaraco", "backports")
+# They call other code, and take no part in its faults.
+_BYSTANDERS = ("IPython", "ipykernel", "_pytest", "pluggy", "debugpy", "wrapt", "_distutils_hack", "shiboken6", "pip")
+_IN_SITE = re.compile(r"-packages[/\\](?:[^/\\\s]{1,120}\.egg[/\\])?(\w{1,80})(?:[/\\](\w{1,80}))?")
+
+
+def known_owner(facts: Facts, module: str) -> str:
+    """The distribution of a module by the installed files or the reviewed table, which makes it safe in a command."""
+    top, *rest = module.split(".")
+    shipping = [found.name for found in facts.providers.get(top, ())]
+    reviewed = ""
+    if top in _NAMESPACES or len(shipping) > 1:
+        named = [name for name in shipping if name == reviewed or (rest and normalise_name(rest[0]) in name)]
+        shipping = named or ([] if top in _NAMESPACES else shipping)
+    if shipping:
+        return shipping[0]
+    return normalise_name(top) if normalise_name(top) in facts.installed else reviewed
+
+
+def owner(facts: Facts, module: str) -> str:
+    """The distribution of a module, or failing that a guess from its name, which is only for words."""
+    top, *rest = module.split(".")
+    guess = normalise_name(f"{top}-{rest[0]}" if top in _NAMESPACES and rest else top).strip("-")
+    return known_owner(facts, module) or (guess if is_valid_name(guess) else "")
+
+
+def module_at(path: str) -> str:
+    """The first two names of the module of a file in `site-packages`; empty for a file anywhere else."""
+    match = _IN_SITE.search(re.sub(r"(?<=-packages/)[\w/]{1,200}/\.\./(?=nvidia/)", "", path).replace("/../", "/"))
+    return ".".join(filter(None, match.groups())) if match else ""
+
+
+def frame_owner(facts: Facts, frame: Frame) -> str:
+    if frame.package:
+        return "" if frame.package in _BYSTANDERS else owner(facts, frame.module)
+    editables = (found for found in facts.installed.values() if found.is_editable and found.source)
+    inside = (
+        found.name
+        for found in editables
+        if frame.path.startswith(found.source + "/") and any(f"/{module}/" in frame.path for module in found.modules)
+    )
+    return next(inside, "")
+
+
+def owners_of(facts: Facts, frames: Sequence[Frame]) -> list[str]:
+    """Innermost first."""
+    return [name for name in dict.fromkeys(frame_owner(facts, frame) for frame in reversed(frames)) if name]
+
+
+def caller(frames: Sequence[Frame]) -> Frame | None:
+    """The innermost frame that is neither Python's own nor a hook through which a package resolves names."""
+    for frame in reversed(frames):
+        is_hook = frame.function in ("__getattr__", "__getattribute__", "_get_module", "_handle_fromlist")
+        if not (frame.place == "stdlib" or frame.package in _BYSTANDERS or (is_hook and frame.package)):
+            return frame
+    return None
+
+
+def named_in(facts: Facts, failure: Failure) -> list[str]:
+    """The distributions that a failure's message or its last line of code names."""
+    modules = [module_at(word) for word in failure.message.split() if "-packages" in word]
+    code = failure.frames[-1].code if failure.frames else ""
+    modules += re.findall(rf"(?:^import |^from )({DOTTED})", code)
+    modules += re.findall(rf"'({DOTTED})'", failure.message)
+    return [name for name in dict.fromkeys(known_owner(facts, module) for module in modules if module) if name]
+
+
+def described(facts: Facts, name: str) -> str:
+    return f"{name} {facts.version(name)}".strip()

@@ -1,0 +1,97 @@
+"""What the rules that read a log share: where a pattern stands, in which traceback, and how a finding cites it."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Iterator, NamedTuple
+
+from envcheck.formats.patterns import Searchable
+from envcheck.model.finding import Finding, Severity
+from envcheck.model.log import Failure, Frame, Log
+from envcheck.model.text import Text, say
+from envcheck.rules.facts import Facts
+
+DOTTED = r"[A-Za-z_]\w{0,80}(?:\.[A-Za-z_]\w{0,80}){0,12}"
+_QUOTE = "diagnosis.quote"
+_QUOTED_BEFORE, _QUOTED_AFTER = 100, 200
+_MOST_HITS = 30
+_SOURCE_LINE = re.compile(r"(?:-{1,6}> ?|❱ ?)?\d{1,6} ")
+_LOGGED_LOW = re.compile(r"(?<![\w/.-])(?:WARNING|WARN|INFO|\w{0,30}Warning:|\[W[ :\d]|W tensorflow|W external)")
+
+
+class Hit(NamedTuple):
+    """A place in the log."""
+
+    offset: int
+    # The named groups of the pattern that found it. One that took no part is empty.
+    groups: dict[str, str]
+    failure: Failure | None
+    line: str
+    # It was logged as a warning or lower, so the program went on.
+    is_quiet: bool
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        return self.failure.frames if self.failure else ()
+
+    @property
+    def severity(self) -> Severity:
+        return "warning" if self.is_quiet else "error"
+
+    @property
+    def quote(self) -> Text:
+        """A line of evidence. A finding that has one is a reading of the log."""
+        return say(_QUOTE, line=self.line, offset=self.offset)
+
+
+@functools.lru_cache(maxsize=2)
+def _searchable(text: str) -> Searchable:
+    return Searchable(text)
+
+
+def mentions(facts: Facts, pattern: str) -> bool:
+    return _searchable(facts.snapshot.log.text).has(pattern)
+
+
+def failure_at(log: Log, offset: int) -> Failure | None:
+    return next((failure for failure in log.failures[::-1] if failure.start <= offset <= failure.end), None)
+
+
+def hit_at(log: Log, start: int, end: int, groups: dict[str, str] | None = None) -> Hit:
+    text, failure = log.text, failure_at(log, start)
+    before = text[max(0, start - 400) : start].rpartition("\n")[2]
+    after = text[end : end + _QUOTED_AFTER].partition("\n")[0]
+    is_raised = failure is not None and bool(failure.kind and failure.frames)
+    is_quiet = not is_raised and _LOGGED_LOW.search(before) is not None
+    if failure and failure.kind and 0 <= start - failure.head < len(before):
+        before = text[failure.head : start]
+    line = (
+        ("..." + before[-_QUOTED_BEFORE:] if len(before) > _QUOTED_BEFORE else before) + text[start:end][:400] + after
+    )
+    line += "..." if len(after) == _QUOTED_AFTER else ""
+    return Hit(start, groups or {}, failure, line.replace("\n", " "), is_quiet)
+
+
+def hits(facts: Facts, *patterns: str) -> Iterator[Hit]:
+    """Where the patterns match, but for the source code that a notebook prints round each frame."""
+    log = facts.snapshot.log
+    for pattern in patterns:
+        for _, match in zip(range(_MOST_HITS), _searchable(log.text).find(pattern)):
+            hit = hit_at(log, match.start(), match.end(), match.groupdict(""))
+            among_frames = hit.failure is not None and hit.offset < hit.failure.head
+            line_start = log.text.rfind("\n", max(0, hit.offset - 400), hit.offset) + 1
+            if not (among_frames and _SOURCE_LINE.match(log.text, line_start)):
+                yield hit
+
+
+def quote_in(finding: Finding) -> Text | None:
+    return next((line for line in finding.evidence if isinstance(line, Text) and line.key == _QUOTE), None)
+
+
+def is_at_import(frames: tuple[Frame, ...]) -> bool:
+    """Whether an installed package failed while it was being imported."""
+    return any(
+        frame.package and frame.function == "<module>" and frame.file != "__main__.py" and earlier.module != "runpy"
+        for earlier, frame in zip((Frame(""), *frames), frames)
+    )
