@@ -1,0 +1,1 @@
+"""How vLLM divides a GPU's memory, as pure arithmetic. `docs/fit.md` gives the method."""

@@ -1,0 +1,83 @@
+"""`envcheck fit`: will this model start in vLLM on this GPU, and with which flags."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from envcheck.capacity.checkpoint import Known
+from envcheck.capacity.forecast import make_forecast
+from envcheck.capacity.launch import Launch, find_vllm
+from envcheck.cli.fit_options import add_launch_options, check_launch, choose_card, read_settings, read_version
+from envcheck.cli.options import add_environment_options, add_output_options, read_policy, read_request
+from envcheck.cli.output import print_result
+from envcheck.cli.parser import Parser
+from envcheck.examine import take_snapshot
+from envcheck.formats.versions import numbers
+from envcheck.matrix.engines import Engine
+from envcheck.matrix.releases import releases
+from envcheck.matrix.store import Matrices
+from envcheck.model.errors import InputError
+from envcheck.model.result import Result
+from envcheck.model.snapshot import Snapshot
+from envcheck.probes.models import read_adapter, read_known, read_model
+from envcheck.repair.plan import make_plan
+from envcheck.report.fit import fit_blocks, fit_data
+from envcheck.rules.facts import Facts
+from envcheck.rules.fit import FitFacts, judge_fit, needs_remote_code
+
+_ENGINES: dict[str, Engine] = {"0": "v0", "1": "v1"}
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.option("model", help="fit.option.model", metavar="MODEL")
+    add_launch_options(parser)
+    add_environment_options(parser)
+    add_output_options(parser)
+
+
+def _look(arguments: argparse.Namespace, matrices: Matrices) -> Snapshot:
+    """The machine supplies defaults, so it is no error that it has no Python to inspect."""
+    request = read_request(arguments)._replace(gpus=(), deep=False)
+    sections = ("variables", "installers", *(() if arguments.gpu else ("nvidia",)))
+    try:
+        return take_snapshot(request, matrices, sections=sections)
+    except InputError:
+        if arguments.python or arguments.saved or arguments.driver:
+            raise
+        return Snapshot()
+
+
+def run(arguments: argparse.Namespace) -> int:
+    policy = read_policy(arguments)
+    matrices = policy.matrices
+    settings, named_version = read_settings(arguments), read_version(arguments)
+    model = read_model(arguments.model, matrices)
+    adapter = None if arguments.lora is None else read_adapter(arguments.lora)
+    snapshot = _look(arguments, matrices)
+    card, gpu_count = choose_card(arguments, snapshot, matrices, settings.tensor_parallel_size)
+
+    here = Facts(snapshot, matrices)
+    if named_version and numbers(named_version) != numbers(here.version("vllm")):
+        # The question is about another environment, so this one's packages and variables say nothing.
+        here = Facts(Snapshot(snapshot.origin, interpreter=snapshot.interpreter), matrices)
+    # A build from a checkout without tags calls itself 0.1.dev.
+    installed = here.version("vllm") if numbers(here.version("vllm")) >= (0, 2) else ""
+    version = named_version or installed or max(releases(matrices, "vllm"), key=numbers)
+    variables = here.snapshot.variables
+    known = read_known(here.installed) if snapshot.origin == "live" else Known()
+    vllm = find_vllm(matrices, version, _ENGINES.get(variables.get("VLLM_USE_V1", "")), here.has("flashinfer-python"))
+    settings = settings._replace(trust_remote_code=needs_remote_code(model.shape, known, matrices))
+    allows_any_length = variables.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "").lower() in ("1", "true")
+    launch = check_launch(
+        Launch(model.shape, card, vllm, settings, arguments.launcher, model.tensors, allows_any_length)
+    )
+
+    forecast = make_forecast(model, adapter, launch, gpu_count)
+    facts = FitFacts(here.snapshot, matrices, forecast, known)
+    findings = judge_fit(facts, policy.ignore)
+    result = Result(snapshot, findings, make_plan(facts, findings))
+    ascii_only = (sys.stdout.encoding or "").lower().replace("-", "") != "utf8"
+    blocks = fit_blocks(forecast, result, not (named_version or installed), ascii_only)
+    print_result(arguments, result, blocks, fit_data(forecast))
+    return int(result.fails(policy.fail_on))
