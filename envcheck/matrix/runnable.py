@@ -69,7 +69,7 @@ def build_obstacle(build: Build, machine: Machine) -> Obstacle | None:
         if sm < build.supported_sm:
             return Obstacle("gpu", f"sm_{build.supported_sm}+")
         if build.sm and not has_kernels_for(build.sm, sm):
-            return Obstacle("gpu", f"sm_{min(build.sm)}-sm_{max(build.sm)}")
+            return Obstacle("gpu", f"sm_{min(build.sm)}" + ("+" if sm < min(build.sm) else f"-sm_{max(build.sm)}"))
     return _glibc_obstacle(build.glibc, machine)
 
 

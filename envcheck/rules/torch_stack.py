@@ -35,9 +35,11 @@ def machine_of(facts: Facts) -> Machine:
     )
 
 
-def companion_build(matrices: Matrices, name: str, version: str, torch_build: str) -> Build | None:
+def companion_build(
+    matrices: Matrices, name: str, version: str, torch_build: str, default_only: bool = False
+) -> Build | None:
     """The build of a companion for this build of torch: the same one, or else a default that works with it."""
-    known = builds(matrices, name, version)
+    known = [build for build in builds(matrices, name, version) if build.is_default or not default_only]
     same = [build for build in known if build.tag == torch_build]
     usable = [
         build
@@ -61,12 +63,12 @@ def companions_for(matrices: Matrices, name: str, torch: Choice, machine: Machin
 
 def require_build(facts: Facts, name: str, choice: Choice) -> tuple[Remedy, ...]:
     """Have exactly this release and build installed."""
-    wanted = Require(name, "==" + choice.version, choice.build.tag if name != "vllm" else "")
+    wanted = Require(name, "==" + choice.version, choice.build.tag if name in ("torch", *TORCH_COMPANIONS) else "")
     found = facts.installed.get(name)
     # Installers take any build of a release as good enough, unless its local version is named. These have none.
-    if found and found.public_version == choice.version and (choice.build.is_default or name == "xformers"):
-        return (Remove(name), wanted)
-    return (wanted,)
+    has_no_local_version = choice.build.is_default or name == "xformers"
+    is_other_build = found and found.public_version == choice.version and build_of(found) not in ("", choice.build.tag)
+    return (Remove(name), wanted) if has_no_local_version and is_other_build else (wanted,)
 
 
 def _replacement(facts: Facts, name: str, torch: Choice, machine: Machine, staying: Sequence[str]) -> Choice | None:

@@ -1,0 +1,39 @@
+"""`envcheck suggest`: the newest releases that this machine can run, as install commands."""
+
+from __future__ import annotations
+
+import argparse
+
+from envcheck.cli.options import add_environment_options, add_output_options, read_policy, read_request
+from envcheck.cli.output import print_result
+from envcheck.cli.parser import Parser
+from envcheck.examine import take_snapshot
+from envcheck.model.result import Result, Skipped
+from envcheck.repair.installation import plan_installation
+from envcheck.report.suggestion import suggestion_blocks, suggestion_data
+from envcheck.rules.engine import is_ignored
+from envcheck.rules.facts import Facts
+from envcheck.rules.suggestion.answer import suggest
+from envcheck.rules.suggestion.wishes import read_wishes
+
+_SECTIONS = ("variables", "installers", "host", "box", "nvidia", "xpu")
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.option("packages", help="suggest.argument", metavar="PACKAGE", nargs="+")
+    add_environment_options(parser)
+    add_output_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    request, policy = read_request(arguments), read_policy(arguments)
+    wishes = read_wishes(policy.matrices, arguments.packages)
+    snapshot = take_snapshot(request._replace(deep=False), policy.matrices, sections=_SECTIONS)
+    facts = Facts(snapshot, policy.matrices)
+    suggestion = suggest(facts, wishes)
+    answer, *others = suggestion.findings
+    findings = (answer, *(finding for finding in others if not is_ignored(finding, policy.ignore)))
+    skipped = tuple(Skipped(name, coverage.reason) for name, coverage in snapshot.coverage.items() if coverage.reason)
+    result = Result(snapshot, findings, plan_installation(facts, suggestion._replace(findings=findings)), skipped)
+    print_result(arguments, result, suggestion_blocks(result), suggestion_data(suggestion))
+    return int(result.fails(policy.fail_on))
