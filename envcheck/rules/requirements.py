@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from envcheck.formats.versions import intersect, is_satisfiable, satisfies
+from envcheck.formats.versions import exact_pin, intersect, is_satisfiable, numbers, satisfies
 from envcheck.matrix.families import family_of
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Remedy, Require
@@ -49,6 +49,13 @@ def _missing(facts: Facts, name: str, needs: list[Need]) -> Finding:
     )
 
 
+def _is_compatible_upgrade(name: str, version: str, need: Need) -> bool:
+    """People raise NCCL or cuDNN past torch's pin on purpose, and within a major the ABI holds."""
+    pinned, installed = numbers(exact_pin(need.requirement.specifier)), numbers(version)
+    shared = 1 if name.startswith("nvidia-") else 2 if name == "triton" else 0
+    return bool(shared and pinned) and installed > pinned and installed[:shared] == pinned[:shared]
+
+
 def _wrong_version(facts: Facts, name: str, unmet: list[Need]) -> Finding:
     version = facts.version(name)
     dependents = tuple(dict.fromkeys(need.dependent.name for need in unmet))
@@ -69,7 +76,7 @@ def _wrong_version(facts: Facts, name: str, unmet: list[Need]) -> Finding:
             remedies=_move_dependents(facts, dependents),
         )
     return Finding(
-        "warning",
+        "note" if all(_is_compatible_upgrade(name, version, need) for need in unmet) else "warning",
         (name, *dependents),
         say(
             "requirements.wrong-version",
@@ -89,7 +96,8 @@ def _move_dependents(facts: Facts, dependents: tuple[str, ...]) -> tuple[Remedy,
     return tuple(Require(name, "!=" + facts.installed[name].public_version) for name in dependents)
 
 
-def _requirement_findings(facts: Facts) -> Iterator[Finding]:
+@rule("unmet-requirement", "packages", needs=("distributions",), rank=60)
+def unmet_requirement(facts: Facts) -> Iterator[Finding]:
     for name in dict.fromkeys(need.requirement.name for need in facts.needs):
         needs = [need for need in facts.needs_on(name) if _is_judged(facts, need)]
         if name in facts.installed:
@@ -99,11 +107,6 @@ def _requirement_findings(facts: Facts) -> Iterator[Finding]:
                 yield _wrong_version(facts, name, unmet)
         elif needs and facts.lacks(name) and not _has_stand_in(facts, name):
             yield _missing(facts, name, needs)
-
-
-@rule("unmet-requirement", "packages", needs=("distributions",), rank=60)
-def unmet_requirement(facts: Facts) -> Iterator[Finding]:
-    yield from _requirement_findings(facts)
 
 
 @rule("python-version", "packages", needs=("distributions", "interpreter"), rank=45)

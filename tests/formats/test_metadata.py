@@ -1,0 +1,74 @@
+import csv
+import importlib.metadata
+import io
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.requirements import Requirement
+
+from envcheck.formats.metadata import parse_egg_requires, parse_headers, parse_record
+from envcheck.formats.requirements import parse_requirement
+from envcheck.formats.shell import quote
+from envcheck.formats.versions import normalise_name, parse_specifier
+
+
+def test_the_test_environment_reads_as_the_reference_libraries_read_it():
+    compared = 0
+    for distribution in importlib.metadata.distributions():
+        headers = parse_headers((distribution.read_text("METADATA") or distribution.read_text("PKG-INFO")).encode())
+        assert headers["version"] == [distribution.version]
+        assert headers.get("requires-dist") == distribution.metadata.get_all("Requires-Dist")
+        for line in headers.get("requires-dist", ()):
+            ours, theirs = parse_requirement(line), Requirement(line)
+            assert (ours.name, set(parse_specifier(ours.specifier))) == (
+                normalise_name(theirs.name),
+                set(theirs.specifier),
+            )
+            assert bool(ours.marker) == bool(theirs.marker)
+            compared += 1
+    assert compared > 50
+
+
+def test_headers_end_where_the_description_begins():
+    assert parse_headers(b"\xef\xbb\xbfName: a\r\nVersion: 1 \r\n\r\nVersion: 2\r\n") == {
+        "name": ["a"],
+        "version": ["1"],
+    }
+
+
+paths = st.text(st.characters(blacklist_categories=("Cc", "Cs", "Zl", "Zp")), min_size=1)
+
+
+@given(st.lists(st.tuples(paths, st.just("sha256=x"), st.integers(0, 2**40))))
+def test_record_reads_what_the_csv_module_writes(rows):
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    assert parse_record(text.getvalue()) == rows
+
+
+@given(st.binary())
+def test_garbage_gives_data_of_the_right_shape(content):
+    text = content.decode("utf-8", "replace")
+    assert set(parse_headers(content)) <= {"name", "version", "requires-python", "requires-dist", "tag"}
+    assert all(entry.path for entry in parse_record(text))
+    assert all(item is None or item.name for item in map(parse_requirement, parse_egg_requires(text)))
+
+
+def test_egg_sections_become_markers():
+    assert parse_egg_requires('a>=1\n\n[:python_version<"3.8"]\nb\n[web]\nc\n') == [
+        "a>=1",
+        'b ; (python_version<"3.8")',
+        'c ; extra == "web"',
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@given(st.text(st.characters(blacklist_categories=("Cs",), blacklist_characters="\0")))
+def test_bash_reads_a_quoted_word_back_unchanged(word):
+    assert quote(word).isprintable()
+    assert (
+        subprocess.run(["bash", "-c", f"printf %s {quote(word)}".encode()], capture_output=True).stdout == word.encode()
+    )

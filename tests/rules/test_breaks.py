@@ -1,0 +1,79 @@
+import pytest
+
+from envcheck.matrix.store import Matrices
+from envcheck.model.errors import InputError
+from tests.support.snapshots import alarms, dist, findings, snapshot
+
+ROW = """
+[[break]]
+id = "front-back"
+user = "front>=1,<2"
+provider = "back>=3"
+when = "import"
+error = "ImportError: cannot import name 'gone' from 'back'"
+fixes = ["back<3", "front>=2"]
+source = "https://example.org/1"
+"""
+
+
+def team(tmp_path, text):
+    (tmp_path / "team.toml").write_text(text)
+    return Matrices([str(tmp_path)])
+
+
+@pytest.mark.parametrize(
+    ("addition", "front", "back", "severities"),
+    [
+        ("", "1.5", "3.0", ["warning"]),
+        ("confirmed = true", "1.5", "3.0", ["error"]),
+        ("", "2.0", "3.0", []),
+        ("", "1.5", "2.9", []),
+        ("", "1.5", "3.0.dev1", []),
+        ("", "1.5", "unknown", []),
+        ('also = ["absent"]', "1.5", "3.0", []),
+        ('also = ["python>=3.10"]', "1.5", "3.0", ["warning"]),
+        ('unless = ["pip>=20"]', "1.5", "3.0", []),
+    ],
+)
+def test_a_row_fires_only_inside_its_ranges(tmp_path, addition, front, back, severities):
+    found = findings(snapshot(dist("front", front), dist("back", back)), matrices=team(tmp_path, ROW + addition))
+    assert [item["severity"] for item in found] == severities
+
+
+def test_a_break_in_one_feature_is_not_shown_by_a_check(tmp_path):
+    matrices = team(tmp_path, ROW.replace('"import"', '"feature"'))
+    assert findings(snapshot(dist("front", "1"), dist("back", "3")), matrices=matrices) == []
+
+
+def test_the_fix_that_breaks_no_dependent_is_chosen(tmp_path):
+    subject = snapshot(dist("front", "1"), dist("back", "3"), dist("other", "1", "back>=3"))
+    (found,) = findings(subject, matrices=team(tmp_path, ROW))
+    assert found["commands"] == ["/srv/venv/bin/python -m pip install 'front>=2'"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[[break]\n", "not valid TOML"),
+        (ROW.replace("[[break]]", "[break]"), "double brackets"),
+        (ROW.replace("[[break]]", "[[brake]]"), "unknown key 'brake'"),
+        (ROW.replace("when =", "whn ="), r"break\[front-back\]: unknown key 'whn'"),
+        (ROW.replace('when = "import"', ""), "'when' is missing"),
+        (ROW.replace('"import"', '"always"'), "expected 'import'"),
+        (ROW.replace("back>=3", "back=>3"), "'back=>3' is not a package name with a valid version range"),
+        (ROW + "pattern = '('", "not a valid regular expression"),
+    ],
+)
+def test_a_broken_matrix_file_is_named_with_the_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=f"team.toml.*{cause}"):
+        team(tmp_path, text)
+
+
+def test_real_wheels_break_as_the_row_says_and_the_plan_mends_them(env):
+    env.install("jinja2==2.11.3", "markupsafe==2.1.5")
+    assert "soft_unicode" in env.run(env.python, "-c", "import jinja2").stderr
+    answer = env.check()
+    assert [found["id"] for found in alarms(answer)] == ["known-break"]
+    env.follow_plan(answer)
+    assert env.run(env.python, "-c", "import jinja2").returncode == 0
+    assert alarms(env.check()) == []

@@ -1,0 +1,41 @@
+import pytest
+
+from tests.support.eggs import add_egg
+from tests.support.snapshots import alarms
+
+SERVER = "from .api.protocol import new_id\n\nif __name__ == '__main__':\n    new_id()\n"
+
+
+def serving_egg(env, protocol, **options):
+    files = {"kit/__init__.py": "", "kit/api/__init__.py": "", "kit/server.py": SERVER, "kit/api/protocol.py": protocol}
+    add_egg(env, "kit", "0.1", files, **options)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_an_undeclared_import_is_found_with_its_chain(env, zipped):
+    serving_egg(env, "import json\nimport shortuuid\n", zipped=zipped)
+    (found,) = env.check()["findings"]
+    assert (found["id"], found["packages"]) == ("undeclared-import", ["shortuuid", "kit"])
+    assert [line.rpartition(".egg/")[2] for line in found["evidence"]] == ["kit/server.py:1", "kit/api/protocol.py:2"]
+    assert found["commands"][0].endswith(" shortuuid")
+
+
+def test_a_name_outside_the_reviewed_table_is_never_installed(env):
+    serving_egg(env, "import company_internal\n")
+    (found,) = env.check()["findings"]
+    assert found["commands"] == []
+
+
+@pytest.mark.parametrize(
+    ("protocol", "requires"),
+    [
+        ("try:\n    import shortuuid\nexcept ImportError:\n    pass\n", ""),
+        ("import typing\nif typing.TYPE_CHECKING:\n    import shortuuid\n", ""),
+        ("import sys\nif sys.platform == 'win32':\n    import winreg\n", ""),
+        ('"""\nimport shortuuid\n"""\ndef new_id():\n    import shortuuid\n', ""),
+        ("import shortuuid\n", "[server]\nshortuuid\n"),
+    ],
+)
+def test_optional_imports_are_no_alarm(env, protocol, requires):
+    serving_egg(env, protocol, requires=requires)
+    assert alarms(env.check()) == []
