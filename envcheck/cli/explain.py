@@ -11,10 +11,13 @@ from envcheck.cli.parser import Parser
 from envcheck.examine import assess, take_snapshot, with_assumed_hardware
 from envcheck.locales import render
 from envcheck.logs.reader import attach_log, parse_log, read_log
+from envcheck.matrix.store import Matrices
 from envcheck.model.result import Result
-from envcheck.model.text import say
+from envcheck.model.snapshot import Snapshot
+from envcheck.model.text import Text, say
 from envcheck.report.document import Block, Gap, Paragraph
 from envcheck.report.findings import result_blocks
+from envcheck.rules.diagnosis.reading import quote_in
 
 
 def add_arguments(parser: Parser) -> None:
@@ -24,7 +27,26 @@ def add_arguments(parser: Parser) -> None:
     add_output_options(parser)
 
 
-def explanation_blocks(result: Result) -> list[Block]:
+def calibrated(snapshot: Snapshot, matrices: Matrices) -> Snapshot:
+    """Work out the longest length that should start, where vLLM refused one for a model that is on this machine."""
+    launch = snapshot.log.launch
+    if snapshot.origin != "live" or not (launch.refused and launch.model):
+        return snapshot
+    from envcheck.capacity.calibration import calibrated_length
+    from envcheck.capacity.launch import Settings
+    from envcheck.probes.models import find_model
+
+    model = find_model(launch.model, matrices)
+    if model is None:
+        return snapshot
+    length, tokens = launch.refused
+    settings = Settings(length, launch.utilization, launch.tensor_parallel or 1)
+    version = next((found.version for found in snapshot.distributions if found.name == "vllm"), "")
+    longest = calibrated_length(matrices, model.shape, settings, vllm_version=version, engine="v0", cache_tokens=tokens)
+    return snapshot._replace(log=snapshot.log._replace(launch=launch._replace(longest_length=longest)))
+
+
+def explanation_blocks(result: Result, unrecognised: Text) -> list[Block]:
     """The usual report, which must not stay silent where nothing explains the text."""
     blocks = result_blocks(result)
     if any(finding.explains or finding.is_alarm for finding in result.findings):
@@ -33,7 +55,7 @@ def explanation_blocks(result: Result) -> list[Block]:
     if snapshot.origin == "log" and snapshot.distributions:
         verdict = say("logs.list-is-sound", count=len(snapshot.distributions))
     else:
-        verdict = say("logs.nothing-wrong" if result.findings else "logs.nothing-recognised")
+        verdict = say("logs.nothing-wrong") if any(map(quote_in, result.findings)) else unrecognised
     return [*blocks, Gap(), Paragraph(verdict)]
 
 
@@ -45,9 +67,10 @@ def run(arguments: argparse.Namespace) -> int:
     text = read_log(arguments.file)
     if arguments.here or arguments.python is not None or request.entry or request.deep or request.saved is not None:
         with progress_bar(say("cli.importing"), arguments.language, wanted=request.deep) as progress:
-            snapshot = attach_log(take_snapshot(request, policy.matrices, progress=progress), text, policy.matrices)
+            snapshot = take_snapshot(request, policy.matrices, progress=progress)
+        snapshot = calibrated(attach_log(snapshot, text, policy.matrices), policy.matrices)
     else:
         snapshot = with_assumed_hardware(parse_log(text, policy.matrices), request, policy.matrices)
     result = assess(snapshot, policy.matrices, policy.ignore)
-    print_result(arguments, result, explanation_blocks(result))
+    print_result(arguments, result, explanation_blocks(result, say("logs.nothing-recognised")))
     return int(result.fails(policy.fail_on))

@@ -16,11 +16,20 @@ def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]
 
 
-def _path(prefix: str, environ: Mapping[str, str]) -> str:
+def _command_key(command: Sequence[str], environ: Mapping[str, str]) -> str:
+    """The same words run another program where PATH differs."""
+    return _digest("\0".join([environ.get("PATH", ""), *command]))
+
+
+def _folder(environ: Mapping[str, str]) -> str:
     state = environ.get("XDG_STATE_HOME", "")
     if not os.path.isabs(state):
         state = os.path.join(environ.get("HOME") or os.path.expanduser("~"), ".local", "state")
-    return os.path.join(state, "envcheck", "last-run", _digest(os.path.realpath(prefix)) + ".json")
+    return os.path.join(state, "envcheck", "last-run")
+
+
+def _path(prefix: str, environ: Mapping[str, str]) -> str:
+    return os.path.join(_folder(environ), _digest(os.path.realpath(prefix)) + ".json")
 
 
 def _load(prefix: str, environ: Mapping[str, str]) -> dict[str, Any]:
@@ -36,7 +45,7 @@ def save_last_failure(prefix: str, environ: Mapping[str, str], command: Sequence
     """Only its owner may read it, since output can hold secrets. Raises OSError where it cannot be written."""
     path = _path(prefix, environ)
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-    record = {"format": FORMAT_VERSION, "prefix": prefix, "command": _digest("\0".join(command)), "log": text}
+    record = {"format": FORMAT_VERSION, "command": _command_key(command, environ), "prefix": prefix, "log": text}
     descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path))
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
@@ -53,8 +62,18 @@ def load_last_failure(prefix: str, environ: Mapping[str, str]) -> str | None:
     return text if isinstance(text, str) else None
 
 
-def forget_last_failure(prefix: str, environ: Mapping[str, str], command: Sequence[str] | None = None) -> None:
-    """With `command`, only where it is the one that failed."""
-    if command is None or _load(prefix, environ).get("command") == _digest("\0".join(command)):
-        with contextlib.suppress(OSError):
-            os.remove(_path(prefix, environ))
+def forget_last_failure(prefix: str, environ: Mapping[str, str]) -> None:
+    with contextlib.suppress(OSError):
+        os.remove(_path(prefix, environ))
+
+
+def forget_success(environ: Mapping[str, str], command: Sequence[str]) -> None:
+    """Forget the failures of a command that has now succeeded, without the cost of finding its environment."""
+    field = f'"command": "{_command_key(command, environ)}"'.encode()
+    with contextlib.suppress(OSError):
+        for name in os.listdir(_folder(environ)):
+            path = os.path.join(_folder(environ), name)
+            with open(path, "rb") as file:
+                is_this_command = field in file.read(200)
+            if is_this_command:
+                os.remove(path)

@@ -14,6 +14,7 @@ _TENSOR_PARALLEL = re.compile(rf"(?:tensor[-_]parallel[-_]size|--num-gpus|--tp-s
 _MODEL = re.compile(r"""(?:\bmodel=["']|--model(?:-path)?[ =]|vllm serve )(?!-)([^\s"',]{1,300})""")
 _DTYPE = re.compile(r"(?:[ (]dtype=(?:torch\.|')|--dtype[ =])(\w{1,12})")
 _BLOCKS = re.compile(r"# (?:GPU|CUDA|cuda) blocks: (\d{1,9})")
+_REFUSED = re.compile(r"max seq len \((\d{1,9})\)\sis larger than [^()]{1,80}\((\d{1,9})\)")
 # The first that matches wins: the wrappers come before what they wrap.
 _LAUNCHERS = (
     ("xinference", r"xinference[./\\ -]"),
@@ -34,6 +35,7 @@ def find_launch(text: str) -> Launch:
     if not re.search("vllm|vLLM|LLM|sglang|xinference|KV cache|gpu.memory.utilization", text):
         return Launch()
     utilization, parallel, blocks = (_last(pattern, text) for pattern in (_UTILIZATION, _TENSOR_PARALLEL, _BLOCKS))
+    refusals = [(int(length), int(tokens)) for length, tokens in _REFUSED.findall(text)]
     return Launch(
         launcher=next((name for name, pattern in _LAUNCHERS if re.search(pattern, text)), ""),
         model=_last(_MODEL, text),
@@ -41,4 +43,5 @@ def find_launch(text: str) -> Launch:
         utilization=float(utilization) if utilization else None,
         tensor_parallel=int(parallel) if parallel else None,
         gpu_blocks=int(blocks) if blocks else None,
+        refused=refusals[-1] if refusals else None,
     )

@@ -36,6 +36,7 @@ _LABELLED = re.compile(
 _SHOWN = re.compile(rf"\bName: ({NAME})\sVersion: ({VERSION})")
 _REPORTED = (
     ("but you have", re.compile(rf"but you have ({NAME}) ({VERSION})")),
+    ("but you have", re.compile(rf"{_WORD_START}({NAME}) ({VERSION}) (?:requires|has requirement) ")),
     ("but found", re.compile(rf"but found ({NAME})==({VERSION})")),
     ("already satisfied", re.compile(rf"already satisfied: ({NAME})\S{{0,80}} in [^\n]{{1,600}}? \(({VERSION})\)")),
     ("/ (", re.compile(rf"-packages/ \(({NAME}) ({VERSION})")),
@@ -55,7 +56,8 @@ _INSTALLED = re.compile(rf"Successfully installed((?: {NAME}-{VERSION}){{1,500}}
 # What follows these is asked for or gone, not installed.
 _WISH = re.compile(
     r"(?:install|[Rr]equires?|[Rr]equested|depends on|Collecting|satisfied:|requirement|[Uu]ninstall\w{0,3}"
-    r"|installation:|(?:up|down)grad\w{1,3}(?: to)?|built for:|安装|降级到?|升级到?)(?: --?[\w-]{1,30}){0,4}[ \n]?[\"']?$"
+    r"|installation:|(?:up|down)grad\w{1,3}(?: to)?|built for:|安装|[降升]级到?)"
+    r"(?: --?[\w-]{1,30}){0,4}[ \n]?[\"']?$"
 )
 
 

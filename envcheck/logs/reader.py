@@ -7,6 +7,7 @@ import re
 import sys
 from typing import BinaryIO, Iterator
 
+from envcheck.logs.callees import with_callees
 from envcheck.logs.cleaning import clean
 from envcheck.logs.excerpt import CUT_MARK, WHOLE_BYTES, Excerpt, bounded
 from envcheck.logs.launch import find_launch
@@ -115,4 +116,7 @@ def parse_log(text: str, matrices: Matrices) -> Snapshot:
 
 def attach_log(snapshot: Snapshot, text: str, matrices: Matrices) -> Snapshot:
     """An environment's Snapshot with a log of its own. Versions and hardware stay those of the environment."""
-    return _with_log(snapshot, make_log(text))
+    log = make_log(text)
+    if snapshot.origin == "live":
+        log = log._replace(failures=with_callees(log.failures, snapshot.distributions))
+    return _with_log(snapshot, log)

@@ -54,6 +54,10 @@ class Launch(NamedTuple):
     utilization: Optional[float] = None
     tensor_parallel: Optional[int] = None
     gpu_blocks: Optional[int] = None
+    # From vLLM's V0 engine, as it refused to start: the length asked for, and the tokens that the cache held.
+    refused: Optional[Tuple[int, int]] = None
+    # The longest length that should start, worked out where the model was found on the inspected machine.
+    longest_length: Optional[int] = None
 
 
 class Log(NamedTuple):

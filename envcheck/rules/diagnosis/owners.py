@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 from typing import Sequence
 
 from envcheck.formats.versions import is_valid_name, normalise_name
+from envcheck.matrix.modules import distribution_for
 from envcheck.model.log import Failure, Frame
-from envcheck.rules.diagnosis.reading import DOTTED
+from envcheck.rules.diagnosis.reading import DOTTED, is_at_import
 from envcheck.rules.facts import Facts
 
 # Several distributions share each of these, so the next name tells them apart.
@@ -21,13 +23,17 @@ def known_owner(facts: Facts, module: str) -> str:
     """The distribution of a module by the installed files or the reviewed table, which makes it safe in a command."""
     top, *rest = module.split(".")
     shipping = [found.name for found in facts.providers.get(top, ())]
-    reviewed = ""
+    reviewed = distribution_for(facts.matrices, module)
     if top in _NAMESPACES or len(shipping) > 1:
         named = [name for name in shipping if name == reviewed or (rest and normalise_name(rest[0]) in name)]
         shipping = named or ([] if top in _NAMESPACES else shipping)
     if shipping:
         return shipping[0]
-    return normalise_name(top) if normalise_name(top) in facts.installed else reviewed
+    if normalise_name(top) in facts.installed:
+        return normalise_name(top)
+    # Four distributions ship cv2, and the table names only one.
+    listed = (name for name in facts.installed if top == "cv2" and name.startswith("opencv-"))
+    return next(listed, reviewed)
 
 
 def owner(facts: Facts, module: str) -> str:
@@ -80,3 +86,24 @@ def named_in(facts: Facts, failure: Failure) -> list[str]:
 
 def described(facts: Facts, name: str) -> str:
     return f"{name} {facts.version(name)}".strip()
+
+
+def is_importable(facts: Facts, module: str) -> bool:
+    """Whether a name from a log is a module of an installed distribution, and so may go into a proof."""
+    parts = module.split(".")
+    is_plain = all(part.isascii() and part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+    return is_plain and parts[0] in facts.providers and "__main__" not in parts
+
+
+def import_proof(facts: Facts, frames: Sequence[Frame]) -> str:
+    """Python that imports the module whose import failed. Empty where the failure was not at an import."""
+    importing = [frame.module for frame in frames if frame.package and frame.function == "<module>"]
+    importing = [module for module in importing if is_importable(facts, module)]
+    # The package's way in, since its inner modules may have other names in other releases.
+    package = importing[-1].partition(".")[0] if importing else ""
+    outermost = next((module for module in importing if module.partition(".")[0] == package), "")
+    return f"import {outermost}" if importing and is_at_import(tuple(frames)) else ""
+
+
+def is_namespace(module: str) -> bool:
+    return module in _NAMESPACES

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
+from envcheck.capacity.launchers import spell
 from envcheck.formats.versions import is_valid_name, normalise_name
 from envcheck.matrix.breaks import ranged
 from envcheck.matrix.signatures import SIGNATURES, Signature
@@ -24,7 +25,7 @@ def _remedies(facts: Facts, row: Signature) -> Iterator[Remedy]:
     yield from (Reinstall(name) for name in row.reinstall if not facts.lacks(name))
     yield from (SetVariable(name, value) for name, value in row.variables.items())
     for option, value in row.flags.items():
-        spelling = f"--{option} {value}"
+        spelling = spell(facts.snapshot.log.launch.launcher, option.replace("-", "_"), value)
         if spelling:
             yield ChangeFlag(spelling)
     if any(row.system):

@@ -7,7 +7,7 @@ from typing import Iterator
 from envcheck.model.finding import Finding
 from envcheck.model.log import Failure
 from envcheck.model.text import say
-from envcheck.rules.diagnosis.owners import caller, described, frame_owner, owners_of
+from envcheck.rules.diagnosis.owners import caller, described, frame_owner, import_proof, owners_of
 from envcheck.rules.diagnosis.reading import Hit, hit_at, is_at_import
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
@@ -28,7 +28,11 @@ def _finding(facts: Facts, failure: Failure, hit: Hit) -> Finding:
         wording = say("diagnosis.crash-in" if name else "diagnosis.crash", signal=failure.message, **values)
         return Finding("warning" if is_at_import(failure.frames) else "note", packages, wording, (hit.quote,))
     if name and failure.kind in _OF_MISMATCH and is_at_import(failure.frames):
-        return Finding("warning", packages, say("diagnosis.import-fails", **values), (hit.quote,))
+        wording = say("diagnosis.import-fails", **values)
+        return Finding("warning", packages, wording, (hit.quote,), proof=import_proof(facts, failure.frames))
+    if frame and frame.place == "remote" and (failure.kind in _OF_MISMATCH or "values to unpack" in failure.message):
+        wording = say("diagnosis.model-code", file=frame.file, kind=failure.kind)
+        return Finding("warning", ("transformers",), wording, (hit.quote,))
     if not failure.kind:
         return Finding("note", packages, say("diagnosis.cut-off"), (hit.quote,))
     key = "diagnosis.unknown-in" if name else "diagnosis.own-error" if frame else "diagnosis.unknown"

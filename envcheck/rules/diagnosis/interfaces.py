@@ -1,0 +1,213 @@
+"""One package asks another for a name or an argument that its release does not have."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterator
+
+from envcheck.matrix.modules import distribution_for
+from envcheck.matrix.names import StdlibChange, module_defining, module_of_family, stdlib_change
+from envcheck.model.finding import Finding
+from envcheck.model.log import Frame
+from envcheck.model.remedy import FindRelease, Reinstall, Remedy, Require
+from envcheck.model.text import Message, Text, say
+from envcheck.rules.diagnosis.ages import Verdict, compare
+from envcheck.rules.diagnosis.owners import (
+    caller,
+    described,
+    frame_owner,
+    import_proof,
+    is_importable,
+    known_owner,
+    module_at,
+    owner,
+)
+from envcheck.rules.diagnosis.reading import DOTTED, Hit, hits
+from envcheck.rules.facts import Facts
+from envcheck.rules.registry import rule
+
+_Q = r"""\\?['"`]?"""
+_NAME = r"(?P<name>[A-Za-z_]\w{0,80})"
+_CANNOT_IMPORT = (
+    rf"cannot import name {_Q}{_NAME}{_Q}"
+    rf"(?: from (?P<partial>partially initialized module )?{_Q}(?P<module>{DOTTED}){_Q}"
+    r"(?: \(most likely due to a circular import\))?(?: \((?P<path>[^()]{1,400})\))?)?"
+)
+_MODULE_LACKS = (
+    rf"(?P<partial>partially initialized )?[Mm]odule {_Q}(?P<module>{DOTTED}){_Q}(?: from '[^']{{1,400}}')?"
+    rf" has no attribute {_Q}{_NAME}"
+)
+_OBJECT_LACKS = (
+    rf"(?:object |Error: |(?<=')){_Q}(?P<callee>[A-Z]\w{{1,80}}){_Q}(?: object)? has no attribute {_Q}{_NAME}"
+)
+_CALLEE = r"(?P<callee>[\w.<>]{1,160})\(\)"
+_REFUSED = (
+    rf"{_CALLEE} got (?:an unexpected keyword|multiple values for(?: keyword)?) argument {_Q}{_NAME}",
+    rf"{_CALLEE} missing \d{{1,2}} required (?:positional|keyword-only) arguments?: {_Q}(?P<wanted>\w{{1,80}})",
+    rf"{_CALLEE} takes (?:from \d{{1,2}} to )?\d{{1,2}} positional arguments? but",
+)
+_COMPILED = re.compile(r"_C|_\w*(?:ext|ops|kernels?|cuda|core|lib|backend)|\w+_(?:cuda|ext|C)")
+
+
+def _who(facts: Facts, frame: Frame | None, user: str) -> Message:
+    return described(facts, user) or (frame.file if frame else say("diagnosis.calling-code"))
+
+
+def _search(facts: Facts, user: str, provider: str) -> tuple[Remedy, ...]:
+    """Code that is no distribution's has no other releases, which leaves those of the provider."""
+    if provider not in facts.installed or facts.snapshot.origin == "log":
+        return ()
+    return (FindRelease(user if user in facts.installed else provider, provider),)
+
+
+def _mismatch(facts: Facts, hit: Hit, provider: str, lack: Text, proof: str, frame: Frame | None) -> Finding:
+    user = frame_owner(facts, frame) if frame else ""
+    user = "" if user == provider else user
+    verdict = compare(facts, user, provider) if user else Verdict()
+    if frame and frame.place == "remote":
+        key = "interfaces.model-code"
+    elif user:
+        key = f"interfaces.provider-{verdict.provider_is}"
+    else:
+        key = "interfaces.own-code"
+        frame = frame if frame and not frame.package else None
+    values = {"lack": lack, "who": _who(facts, frame, user), "user": user, "provider": provider}
+    return Finding(
+        # An application's own call may simply be wrong.
+        hit.severity if user or key == "interfaces.model-code" else "warning",
+        tuple(filter(None, (provider, user))),
+        say(key, package=described(facts, provider), subject=lack.values.get("name"), **values),
+        tuple(filter(None, (hit.quote, verdict.reason))),
+        remedies=_search(facts, user, provider) if proof else (),
+        explains=True,
+        proof=proof,
+        id="log-api-mismatch",
+    )
+
+
+def _inconsistent(facts: Facts, hit: Hit, module: str, name: str) -> Finding:
+    provider = owner(facts, module)
+    key = "interfaces.not-compiled" if _COMPILED.fullmatch(name) else "interfaces.mixed-files"
+    return Finding(
+        hit.severity,
+        (provider,),
+        say(key, package=described(facts, provider), provider=provider, name=f"{module}.{name}"),
+        (hit.quote,),
+        remedies=(Reinstall(provider),) if provider in facts.installed else (),
+        explains=True,
+        proof=import_proof(facts, hit.frames),
+        id="log-api-mismatch",
+        area="install",
+    )
+
+
+def python_mismatch(facts: Facts, hit: Hit, name: str, change: StdlibChange) -> Finding:
+    frame = caller(hit.frames)
+    user = frame_owner(facts, frame) if frame else ""
+    stand_in = distribution_for(facts.matrices, name) if change.removed else ""
+    key = "interfaces.python-" + ("added" if change.added else "replaced" if stand_in else "removed")
+    values = {"name": name, "version": change.added or change.removed, "stand_in": stand_in}
+    proof = import_proof(facts, hit.frames)
+    search = _search(facts, user, user) if proof else ()
+    return Finding(
+        hit.severity,
+        tuple(filter(None, (stand_in, user))),
+        say(key, who=_who(facts, frame, user), user=user or say("diagnosis.calling-code"), **values),
+        (hit.quote,),
+        remedies=(Require(stand_in),) if stand_in else search,
+        explains=True,
+        proof=proof,
+        id="log-api-mismatch",
+    )
+
+
+def absent_name(facts: Facts, hit: Hit, module: str, name: str, is_module: bool = False) -> Finding | None:
+    """The finding for a name that a module lacks; None where the module is not a package's."""
+    change = stdlib_change(facts.matrices, f"{module}.{name}")
+    if change:
+        return python_mismatch(facts, hit, f"{module}.{name}", change)
+    top, frame = module.partition(".")[0], caller(hit.frames)
+    in_site = module_at(hit.groups.get("path", "")) or any(frame.package == top for frame in hit.frames)
+    if not (in_site or known_owner(facts, module) or (is_module and frame and frame.place == "site")):
+        return None
+    provider = owner(facts, module)
+    if hit.is_quiet and is_module and not _COMPILED.fullmatch(name):
+        wording = say("imports.optional-part", module=f"{module}.{name}")
+        return Finding("note", (provider,), wording, (hit.quote,))
+    is_own = frame is not None and frame_owner(facts, frame) == provider
+    if is_own or hit.groups.get("partial") or (is_module and _COMPILED.fullmatch(name)):
+        return _inconsistent(facts, hit, module, name)
+    proof = import_proof(facts, hit.frames) if frame and frame.package and frame.function == "<module>" else ""
+    if not proof and is_importable(facts, f"{module}.{name}"):
+        proof = f"import {module}.{name}" if is_module else f"from {module} import {name}"
+    lack = say("interfaces.no-name", name=f"{module}.{name}")
+    return _mismatch(facts, hit, provider, lack, proof, frame)
+
+
+def _import_target(hit: Hit) -> str:
+    """Before 3.7, Python did not say which module it was importing from."""
+    source = re.match(rf"from ({DOTTED}) import", hit.frames[-1].code) if hit.frames else None
+    return hit.groups["module"] or (source[1] if source else "")
+
+
+def _keyword_proof(facts: Facts, hit: Hit) -> str:
+    module, _, path = (hit.failure.callee if hit.failure else "").partition(":")
+    name = hit.groups.get("name", "")
+    if not (name and path and is_importable(facts, f"{module}.{path}.{name}")):
+        return ""
+    if "has no attribute" in hit.line:
+        # An attribute that is set on instances cannot be seen on the class, so look for it in the class's source.
+        sources = (
+            f"[inspect.getsource(c) for c in {module}.{path}.__mro__ if c.__module__ not in ('builtins', 'typing')]"
+        )
+        return f"import inspect, re, {module}\nassert re.search(r'(def |self[.]){name}\\b', ''.join({sources}))"
+    return f"import inspect, {module}\nassert '{name}' in inspect.signature({module}.{path}).parameters"
+
+
+def _refused_call(facts: Facts, hit: Hit, lack: Text) -> Finding | None:
+    """For a call or an attribute, whose other side is known only by the name of its class or function."""
+    frame, subject = caller(hit.frames), hit.groups["callee"].partition(".")[0]
+    # Wrappers pass their arguments on; the call was written further out.
+    passing_on = [item for item in hit.frames if not re.search(r"\*\*\w*kwargs\)$", item.code)]
+    remote = next((item for item in reversed(hit.frames) if item.place == "remote"), None)
+    located = hit.failure.callee.partition(":")[0] if hit.failure else ""
+    defining = located or module_defining(facts.matrices, subject)
+    family = module_of_family(facts.matrices, subject, hit.groups.get("name", ""))
+    proof = _keyword_proof(facts, hit) or (import_proof(facts, hit.frames) if frame and frame.package else "")
+    is_keyword = "keyword argument" in hit.line
+    if remote and (defining or family or is_keyword or frame is not remote) and "torch" not in (defining, family):
+        return _mismatch(facts, hit, owner(facts, defining or "transformers"), lack, proof, remote)
+    is_users_own = frame is not None and frame.place == "user" and not frame_owner(facts, frame)
+    if defining or (family and not is_users_own):
+        if not is_keyword and is_users_own and "has no attribute" not in hit.line:
+            return None
+        provider = owner(facts, defining or family)
+        if frame and frame_owner(facts, frame) == provider:
+            outside = [item for item in passing_on if item.package not in ("torch", frame.package)]
+            frame = caller(outside) if len(passing_on) < len(hit.frames) or not defining else None
+        return _mismatch(facts, hit, provider, lack, proof, frame)
+    user = frame_owner(facts, frame) if frame else ""
+    # A model's `forward` is given whatever the application's data holds.
+    if not (is_keyword and user and frame) or user == "torch" or hit.groups["callee"].endswith(("forward", "__call__")):
+        return None
+    wording = say("interfaces.unknown-callee", lack=lack, who=described(facts, user), user=user, callee=subject)
+    return Finding("warning", (user,), wording, (hit.quote,), explains=True, proof=proof)
+
+
+def _findings(facts: Facts) -> Iterator[Finding | None]:
+    for hit in hits(facts, _CANNOT_IMPORT, _MODULE_LACKS):
+        module = _import_target(hit)
+        yield absent_name(facts, hit, module, hit.groups["name"]) if module else None
+    for hit in hits(facts, _OBJECT_LACKS):
+        name = "{callee}.{name}".format(**hit.groups)
+        is_builtin = hit.groups["callee"] in ("NoneType", "Tensor", "Namespace", "DataFrame", "Parameter")
+        yield None if is_builtin else _refused_call(facts, hit, say("interfaces.no-name", name=name))
+    for hit in hits(facts, *_REFUSED):
+        name = hit.groups.get("name", "")
+        lack = say("interfaces.no-keyword" if name else "interfaces.arguments", callee=hit.groups["callee"], name=name)
+        yield _refused_call(facts, hit, lack)
+
+
+@rule("log-api-mismatch", "packages", needs=("log",), rank=75)
+def log_api_mismatch(facts: Facts) -> Iterator[Finding]:
+    yield from filter(None, _findings(facts))
