@@ -68,7 +68,7 @@ def options_in_order(
     return [options[index] for index in sorted(costs, key=costs.__getitem__) if not costs[index][0]]
 
 
-def _ceilings(facts: Facts, name: str, moving: Collection[str]) -> Iterable[str]:
+def ceilings(facts: Facts, name: str, moving: Collection[str]) -> Iterable[str]:
     """Bounds that keep an upgrade short of a known break with a package that stays."""
     for row in facts.matrices.rows(BREAKS):
         sides = [ranged(text) for text in (row.user, row.provider, *row.also)]
@@ -84,7 +84,7 @@ def _narrowed(facts: Facts, remedy: Require, moving: Collection[str]) -> Require
     specifier = remedy.specifier
     if exact_pin(specifier):
         return remedy
-    for bound in (*_constraints(facts, remedy.name, moving), *_ceilings(facts, remedy.name, moving)):
+    for bound in (*_constraints(facts, remedy.name, moving), *ceilings(facts, remedy.name, moving)):
         if is_satisfiable(specifier, bound):
             specifier = intersect(specifier, bound)
     return replace(remedy, specifier=specifier)

@@ -1,0 +1,84 @@
+"""`envcheck fix`: make the repair, prove it, or take it back."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Sequence
+
+from envcheck.cli.options import add_environment_options, add_output_options, read_policy, read_request
+from envcheck.cli.output import print_blocks, print_json, print_result
+from envcheck.cli.parser import Parser
+from envcheck.formats.versions import normalise_name
+from envcheck.locales import render
+from envcheck.logs.reader import read_log
+from envcheck.mend.display import change_data, outcome_blocks, outcome_data
+from envcheck.mend.recovery import undo
+from envcheck.mend.rounds import Order, mend
+from envcheck.model.errors import InputError
+from envcheck.model.text import Message, say
+from envcheck.repair.permission import Permission
+from envcheck.report.document import Block, Paragraph, printable
+from envcheck.report.json import SCHEMA
+from envcheck.report.terminal import show
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.option("--dry-run", help="fix.option.dry-run", action="store_true")
+    parser.option("-y", "--yes", help="fix.option.yes", action="store_true")
+    parser.option("--keep", help="fix.option.keep", metavar="NAME", action="append", default=[])
+    parser.option("--log", help="fix.option.log", metavar="FILE")
+    parser.option("--edit-source", help="fix.option.edit-source", action="store_true")
+    parser.option("--allow-build", help="fix.option.allow-build", action="store_true")
+    parser.option("--undo", help="fix.option.undo", action="store_true")
+    add_environment_options(parser)
+    add_output_options(parser)
+
+
+class _Console:
+    """Progress and questions go to standard error. So does the plan, where standard output is for JSON."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        if self._arguments.format == "json":
+            show(blocks, self._arguments.language, sys.stderr)
+        else:
+            print_blocks(self._arguments, blocks)
+            sys.stdout.flush()
+
+    def tell(self, message: Message) -> None:
+        show([Paragraph(message, "dim")], self._arguments.language, sys.stderr)
+
+    def choose(self, question: Message, answers: Sequence[str], unasked: str) -> str:
+        if self._arguments.yes:
+            return unasked
+        if sys.stdin is None or not sys.stdin.isatty():
+            raise InputError(say("fix.no-terminal"))
+        print(printable(render(question, self._arguments.language)), end=" ", file=sys.stderr, flush=True)
+        typed = sys.stdin.readline().strip().lower()
+        return next((answer for answer in answers if typed and answer.startswith(typed)), "")
+
+
+def _undo(arguments: argparse.Namespace) -> int:
+    if arguments.keep or arguments.log or arguments.edit_source or arguments.allow_build:
+        raise InputError(say("fix.usage.undo-alone"))
+    undone = undo(read_request(arguments), _Console(arguments), arguments.dry_run)
+    if arguments.format == "json":
+        summary = {"status": undone.status, "changes": list(map(change_data, undone.changes))}
+        plan: dict[str, list[str]] = {"commands": [], "manual": []}
+        print_json({"schema": SCHEMA, "findings": [], "plan": plan, "skipped": [], "fix": summary})
+    return int(undone.status == "declined")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.undo:
+        return _undo(arguments)
+    request, policy = read_request(arguments), read_policy(arguments)
+    keep = frozenset(normalise_name(name.strip()) for listed in arguments.keep for name in listed.split(",") if name)
+    permission = Permission(keep, policy.ignore, arguments.edit_source, arguments.allow_build)
+    log = None if arguments.log is None else read_log(arguments.log)
+    outcome = mend(Order(request, policy.matrices, permission, log, arguments.dry_run), _Console(arguments))
+    print_result(arguments, outcome.result, outcome_blocks(outcome), {"fix": outcome_data(outcome, arguments.language)})
+    return int(outcome.result.fails(policy.fail_on))
