@@ -22,7 +22,7 @@ run: $(VENV)/.installed
 	@$(VENV)/bin/envcheck $(ARGS) || test $$? -eq 1
 
 test: $(VENV)/.installed-test
-	$(VENV)/bin/python -m pytest -q -n auto $(ARGS)
+	$(VENV)/bin/python -m pytest -q -n auto --dist loadfile $(ARGS)
 
 test-heavy: $(VENV)/.installed-test
 	$(VENV)/bin/python -m pytest -q -m heavy $(ARGS)
@@ -34,6 +34,16 @@ lint: $(VENV)/.installed-dev
 
 matrices: $(VENV)/.installed-test
 	PATH="$(abspath $(VENV))/bin:$$PATH" python -m tools.refresh_matrices $(ARGS)
+
+docs: $(VENV)/.installed
+	$(VENV)/bin/python -m tools.write_rules_page
+
+dist: $(VENV)/.installed-test
+	$(VENV)/bin/python -m tools.build_dist dist
+
+# Builds a vLLM environment of about 6 GB in .cache/, unless ARGS names an interpreter.
+bench: $(VENV)/.installed-test
+	$(VENV)/bin/python -m tools.benchmark $(ARGS)
 
 clean:
 	rm -rf .venv .venv-* build dist *.egg-info

@@ -1,3 +1,23 @@
-"""Says why a Python ML or LLM-serving environment will not work, and repairs it."""
+"""Says why a Python ML or LLM-serving environment will not work, and repairs it.
+
+The names in `__all__` are the public API. The modules below this one are internal.
+"""
+
+from __future__ import annotations
 
 __version__ = "0.1.0"
+__all__ = ["Finding", "InputError", "Report", "check"]
+
+# Importing `typing` for this would double the time that `envcheck --version` takes.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from envcheck.api import Finding, Report, check
+    from envcheck.model.errors import InputError
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'envcheck' has no attribute {name!r}")
+    import importlib
+
+    return getattr(importlib.import_module("envcheck.model.errors" if name == "InputError" else "envcheck.api"), name)

@@ -16,6 +16,15 @@ class Outcome(NamedTuple):
     stderr: str = ""
 
 
+_running: set[subprocess.Popen[bytes]] = set()
+
+
+def end_children() -> None:
+    """After Ctrl-C, which reaches neither other threads nor children in sessions of their own."""
+    for child in list(_running):
+        _signal_group(child)
+
+
 def run_child(
     argv: Sequence[str], timeout: float, environ: Mapping[str, str] | None = None, cwd: str | None = None
 ) -> Outcome:
@@ -29,6 +38,7 @@ def run_child(
         cwd=cwd,
         start_new_session=True,
     )
+    _running.add(child)
     status: int | None = None
     try:
         stdout, stderr = child.communicate(timeout=timeout)
@@ -41,15 +51,21 @@ def run_child(
     except BaseException:
         _kill(child)
         raise
+    finally:
+        _running.discard(child)
     return Outcome(status, stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace"))
 
 
-def _kill(child: subprocess.Popen[bytes]) -> None:
+def _signal_group(child: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(OSError):
         if hasattr(os, "killpg"):
             os.killpg(child.pid, signal.SIGKILL)
         else:
             child.kill()
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    _signal_group(child)
     for pipe in filter(None, (child.stdout, child.stderr)):
         pipe.close()
     # A process stuck inside a GPU driver outlives SIGKILL, so do not wait for long.

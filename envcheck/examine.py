@@ -48,16 +48,27 @@ def take_snapshot(
         snapshot: Snapshot = importlib.import_module("envcheck.report.saved").load_snapshot(request.saved)
     else:
         snapshot = collect(open_target(request, matrices, environ), sections)
+        if request.deep:
+            snapshot = _with_trials(snapshot, matrices, environ, progress)
     return with_assumed_hardware(snapshot, request, matrices)
+
+
+def _with_trials(
+    snapshot: Snapshot, matrices: Matrices, environ: Mapping[str, str], progress: Progress | None
+) -> Snapshot:
+    from envcheck.logs.reader import make_log
+    from envcheck.probes.trials import run_trials
+    from envcheck.rules.facts import Facts
+
+    return run_trials(Facts(snapshot, matrices), environ, make_log, progress)
 
 
 def with_assumed_hardware(snapshot: Snapshot, request: Request, matrices: Matrices) -> Snapshot:
     if request.driver is None and not request.gpus:
         return snapshot
-    assumed: Snapshot = importlib.import_module("envcheck.probes.assumed").assume(
-        snapshot, matrices, request.driver, request.gpus
-    )
-    return assumed
+    from envcheck.probes.assumed import assume
+
+    return assume(snapshot, matrices, request.driver, request.gpus)
 
 
 def assess(snapshot: Snapshot, matrices: Matrices, ignore: Sequence[str] = (), keep: Collection[str] = ()) -> Result:

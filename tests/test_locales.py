@@ -6,7 +6,7 @@ import pytest
 from envcheck.formats.toml import read_toml
 from envcheck.locales import choose_language, render, template
 from envcheck.model.text import Prose, inline, say
-from envcheck.rules.registry import all_rules
+from envcheck.rules.registry import catalogue
 
 PACKAGE = Path(__file__).parent.parent / "envcheck"
 TOPICS = sorted({path.stem for path in (PACKAGE / "locales").glob("*/*.toml")})
@@ -36,7 +36,7 @@ def test_every_key_in_the_source_has_words():
 
 def test_every_rule_is_described():
     assert [
-        rule.id for rule in all_rules() if not (template(rule.title.key, "en") and template(rule.about.key, "en"))
+        rule.id for rule in catalogue() if not (template(rule.title.key, "en") and template(rule.about.key, "en"))
     ] == []
 
 

@@ -43,7 +43,7 @@ class Arrival(NamedTuple):
 
 class ImportOrder(NamedTuple):
     entry: str = ""
-    # The installed modules that the user's own code imports unconditionally.
+    # The unconditional imports of installed modules in the user's own code, as statements.
     direct_imports: Tuple[str, ...] = ()
     patch: Optional[Patch] = None
     trio: Optional[Arrival] = None

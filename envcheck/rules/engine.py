@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from typing import Iterable, Sequence
 
@@ -13,15 +12,33 @@ from envcheck.model.result import Skipped
 from envcheck.model.text import say
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import Rule, all_rules
+from envcheck.rules.trials import confirm
 
 
 def judge(facts: Facts, ignore: Sequence[str] = ()) -> tuple[tuple[Finding, ...], tuple[Skipped, ...]]:
     """The findings, in order, and the rules that failed. `ignore` holds `ID` or `ID:PACKAGE`."""
-    snapshot = facts.snapshot
-    findings: list[Finding] = []
-    skipped = []
-    for rule in all_rules(with_log_rules=snapshot.has("log")):
-        if not all(snapshot.has(section) for section in rule.needs):
+    skipped: list[Skipped] = []
+
+    def diagnose(with_log: Facts, findings: Sequence[Finding]) -> list[Finding]:
+        from envcheck.rules.diagnosis import link
+
+        readers = [rule for rule in all_rules() if "log" in rule.needs]
+        return link(with_log, [*findings, *_run_rules(readers, with_log, skipped)])
+
+    findings = _run_rules([rule for rule in all_rules(with_log_rules=False) if "log" not in rule.needs], facts, skipped)
+    predicted = findings
+    if facts.snapshot.has("log"):
+        findings = diagnose(facts, findings)
+    if facts.snapshot.trials.failed:
+        findings = confirm(facts, findings, lambda with_log: diagnose(with_log, predicted))
+    kept = [finding for finding in fold(findings) if not is_ignored(finding, ignore)]
+    return in_order(kept), tuple(skipped)
+
+
+def _run_rules(rules: Iterable[Rule], facts: Facts, skipped: list[Skipped]) -> list[Finding]:
+    findings = []
+    for rule in rules:
+        if not all(facts.snapshot.has(section) for section in rule.needs):
             continue
         try:
             findings += run_rule(rule, facts)
@@ -31,10 +48,7 @@ def judge(facts: Facts, ignore: Sequence[str] = ()) -> tuple[tuple[Finding, ...]
             if os.environ.get("ENVCHECK_DEBUG"):
                 raise
             skipped.append(Skipped(rule.id, say("input.internal", cause=repr(error))))
-    if snapshot.has("log"):
-        findings = importlib.import_module("envcheck.rules.diagnosis").link(facts, findings)
-    kept = [finding for finding in fold(findings) if not is_ignored(finding, ignore)]
-    return in_order(kept), tuple(skipped)
+    return findings
 
 
 def run_rule(rule: Rule, facts: Facts) -> list[Finding]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
+import importlib
 from typing import Callable, Iterable, NamedTuple
 
 from envcheck.formats.resources import list_resources
@@ -58,6 +58,13 @@ def _import_modules(package: str) -> None:
 def all_rules(with_log_rules: bool = True) -> list[Rule]:
     """By rank. The rules that read a log are in `rules/diagnosis`, so that a plain check need not import them."""
     _import_modules("envcheck.rules")
-    if with_log_rules and importlib.util.find_spec("envcheck.rules.diagnosis"):
+    if with_log_rules:
         _import_modules("envcheck.rules.diagnosis")
     return sorted(_RULES.values(), key=lambda rule: (rule.rank, rule.id))
+
+
+def catalogue() -> list[Rule]:
+    """Every rule of every command, by id."""
+    for package in ("envcheck.rules.fit", "envcheck.rules.suggestion"):
+        _import_modules(package)
+    return sorted(all_rules(), key=lambda rule: rule.id)

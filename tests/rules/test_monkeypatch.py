@@ -38,7 +38,8 @@ def apply_edit(env, answer):
         EVENTLET + "import tools.search\n",
         GEVENT + "import trio\n",
         "import gevent.monkey\ngevent.monkey.patch_all(\n    thread=False,\n)\nimport trio\n",
-        "def main():\n    import eventlet\n    eventlet.monkey_patch()\n    import trio\nif __name__ == '__main__':\n    main()\n",
+        "def main():\n    import eventlet\n    eventlet.monkey_patch()\n    import trio\n"
+        "if __name__ == '__main__':\n    main()\n",
         '"""Doc."""\nfrom __future__ import annotations\n' + HTTPS + GEVENT + "create_urllib3_context()\n",
     ],
 )

@@ -84,7 +84,7 @@ class _PatchWalk(Walk):
         module = self.finder.find(name)
         is_installed = module and not self._is_own(module) and not self.finder.is_standard(module)
         if context.chain and from_own_code and context.certain and not context.optional and is_installed:
-            self.direct_imports[name] = None
+            self.direct_imports[f"from {name} import {', '.join(names)}" if names else f"import {name}"] = None
 
     def on_call(self, function: str, call: ast.Call, context: Context) -> None:
         if self.patch or function not in (*_EVENTLET_PATCHES, *_GEVENT_PATCHES):

@@ -1,0 +1,45 @@
+"""The rules as a list, one by one, and as the page `docs/rules.md`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+from envcheck.matrix.signatures import SIGNATURES
+from envcheck.matrix.store import Matrices
+from envcheck.model.text import Message, inline, say
+from envcheck.report.document import Block, Gap, Heading, Paragraph, Table
+from envcheck.rules.registry import catalogue
+
+
+class Entry(NamedTuple):
+    """Something whose id a finding can have: a rule, or a signature of a log."""
+
+    id: str
+    area: str
+    title: Message
+    about: Message
+    example: str = ""
+    source: str = ""
+
+
+def rule_entries() -> list[Entry]:
+    return [Entry(rule.id, rule.area, rule.title, rule.about) for rule in catalogue()]
+
+
+def signature_entries(matrices: Matrices) -> list[Entry]:
+    rows = sorted(matrices.rows(SIGNATURES), key=lambda row: row.id)
+    return [Entry(row.id, row.area, inline(row.summary), inline(row.advice), row.example, row.source) for row in rows]
+
+
+def list_blocks(rules: Sequence[Entry], signature_count: int) -> list[Block]:
+    header = [say(f"rules.column.{name}") for name in ("id", "area", "title")]
+    rows = [(entry.id, entry.area, entry.title) for entry in rules]
+    return [Table(rows, header), Gap(), Paragraph(say("rules.footer", count=signature_count))]
+
+
+def entry_blocks(entry: Entry) -> list[Block]:
+    heading = say("rules.heading", id=entry.id, area=entry.area, title=entry.title)
+    details = [
+        say(f"rules.{name}", text=text) for name, text in (("example", entry.example), ("source", entry.source)) if text
+    ]
+    return [Heading(heading), Gap(), *map(Paragraph, (entry.about, *details))]

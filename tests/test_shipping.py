@@ -1,0 +1,127 @@
+"""The built products, used outside the checkout as a user gets them."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.environments import UV, Environment
+from tools.build_dist import ROOT, build_pyz, build_wheel_and_sdist
+
+PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return build_wheel_and_sdist(tmp_path_factory.mktemp("dist"))
+
+
+@pytest.fixture(scope="module")
+def pyz(wheel):
+    return build_pyz(wheel, wheel.parent)
+
+
+@pytest.fixture(scope="module")
+def git_url(tmp_path_factory):
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+    copy = tmp_path_factory.mktemp("git") / "envcheck"
+    shutil.copytree(
+        ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "tests", "dist", "build")
+    )
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "copy"]):
+        subprocess.run(["git", *command], cwd=copy, check=True)
+    return f"git+{copy.as_uri()}"
+
+
+@pytest.fixture
+def broken(env):
+    """Needs the matrices and the locale files, as well as the code."""
+    env.add("jinja2", "2.11.3")
+    env.add("markupsafe", "2.1.5")
+    return env
+
+
+def findings(env, *command, **variables):
+    done = env.run(*command, "--format", "json", "--lang", "zh", **variables)
+    assert (done.returncode, done.stderr) == (1, "")
+    return json.loads(done.stdout)["findings"]
+
+
+def expected(env):
+    found = env.check("--lang", "zh")["findings"]
+    assert found[0]["id"] == "known-break"
+    return found
+
+
+def test_from_the_wheel(broken, wheel, tmp_path):
+    home = Environment(tmp_path / "home")
+    home.install(wheel)
+    assert findings(broken, home.prefix / "bin/envcheck") == expected(broken)
+
+
+def test_from_a_git_url_with_pip(broken, git_url, tmp_path):
+    home = Environment(tmp_path / "home")
+    home.install("pip")
+    assert home.run(home.python, "-m", "pip", "install", "-q", "--no-compile", git_url).returncode == 0
+    assert findings(broken, home.python, "-m", "envcheck", "--python", broken.python) == expected(broken)
+
+
+def test_from_a_git_url_with_uv_tool(broken, git_url, tmp_path):
+    places = {"UV_TOOL_DIR": str(tmp_path / "uv-tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
+    assert broken.run(UV, "tool", "install", "-q", "-p", broken.python, git_url, **places).returncode == 0
+    assert findings(broken, tmp_path / "bin/envcheck") == expected(broken)
+
+
+def test_the_pyz_is_small_and_needs_nothing_of_the_environment_or_a_home(broken, pyz):
+    assert pyz.stat().st_size < 5e6
+    for name in ("packaging", "rich", "setuptools", "distro", "psutil"):
+        broken.write(broken.site / name / "__init__.py", "raise SystemError\n" if name != "packaging" else "")
+    broken.write(broken.site / "early.pth", "import packaging\n")
+    wanted = expected(broken)
+    before = set(broken.prefix.parent.rglob("*"))
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME"), "/dev/null")
+    assert findings(broken, broken.python, pyz, PYTHONDONTWRITEBYTECODE="1", **nowhere) == wanted
+    assert set(broken.prefix.parent.rglob("*")) == before
+
+
+def test_the_pyz_has_the_data_of_every_command(env, pyz):
+    log = env.write("error.log", "RuntimeError: Error 802: system not yet initialized\n")
+    assert "cuda-error-802" in env.run(env.python, pyz, "explain", log).stdout
+    assert "vllm==" in env.run(env.python, pyz, "suggest", "vllm", "--driver", "535.104.05", "--gpu", "A10").stdout
+    assert "hidden-copy" in env.run(env.python, pyz, "rules").stdout
+
+
+def test_a_docker_build_step_fails_only_for_a_real_fault(env, pyz):
+    """The step of docs/docker.md: no GPU here, and the target machine named."""
+    env.add(
+        "torch", "2.5.1", {"torch/__init__.py": "", "torch/version.py": "__version__ = '2.5.1+cu124'\ncuda = '12.4'\n"}
+    )
+
+    def step(*options):
+        return env.run(env.python, pyz, *options)
+
+    assert step().returncode == 0
+    assert step("--driver", "535.104.05", "--gpu", "A10").returncode == 0
+    too_old = ("--driver", "470.82.01", "--gpu", "T4")
+    assert step(*too_old).returncode == 1
+    rule = json.loads(step(*too_old, "--format", "json").stdout)["findings"][0]["id"]
+    env.write("pyproject.toml", f'[tool.envcheck]\nignore = ["{rule}:torch"]\n')
+    assert step(*too_old).returncode == 0
+
+
+@pytest.mark.parametrize("minor", ["2.7", "3.7", "3.8", "3.13"])
+def test_the_pyz_on_other_pythons(broken, pyz, minor):
+    found = sorted(PYENV.glob(f"versions/{minor}.*/bin/python"))
+    if not found:
+        pytest.skip(f"pyenv has no Python {minor}")
+    if minor in ("2.7", "3.7"):
+        done = broken.run(found[-1], pyz)
+        assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+        assert "needs Python 3.8" in done.stderr
+    else:
+        assert findings(broken, found[-1], pyz, "--python", broken.python) == expected(broken)

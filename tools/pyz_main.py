@@ -1,0 +1,31 @@
+# The `__main__.py` of envcheck.pyz. Python 2.7 must be able to read this file, to say that it is too old.
+import os
+import sys
+
+# The environment's own copies of these may be old or broken, and a `.pth` file may have imported one already.
+BUNDLED = ("envcheck", "packaging", "rich", "distro", "pynvml", "tomli", "typing_extensions", "psutil")
+
+if sys.hexversion < 0x030800F0:
+    MESSAGE = (
+        b"envcheck needs Python 3.8 or later; run it with one, and add --python PATH to inspect this one. "
+        # "envcheck needs Python 3.8 or later", in Chinese and in UTF-8.
+        b"(envcheck \xe9\x9c\x80\xe8\xa6\x81 Python 3.8 \xe6\x88\x96\xe6\x9b\xb4\xe9\xab\x98\xe7\x89\x88\xe6\x9c\xac)\n"
+    )
+    os.write(2, MESSAGE)
+    sys.exit(2)
+
+STANDARD_LIBRARY = os.path.dirname(os.__file__)
+sys.path[:] = [os.path.abspath(os.path.dirname(__file__))] + [
+    entry
+    for entry in sys.path
+    if "-packages" not in entry and (entry.startswith(STANDARD_LIBRARY) or os.path.basename(entry) == "DLLs")
+]
+for name in list(sys.modules):
+    if name.partition(".")[0] in BUNDLED:
+        del sys.modules[name]
+# Finders that editable installs have added would serve modules from outside the archive.
+sys.meta_path[:] = [finder for finder in sys.meta_path if finder.__module__.startswith("_frozen_importlib")]
+
+from envcheck.launch import as_module  # noqa: E402
+
+as_module()
