@@ -16,8 +16,14 @@ class Host(NamedTuple):
     glibc: str = ""
     kernel: str = ""
     machine: str = ""
+    # Of the x86 features that wheels are known to need, those that the processor lacks.
+    missing_cpu_flags: Tuple[str, ...] = ()
     in_container: bool = False
     is_root: bool = True
+    # What this process may use: the machine's memory, or its cgroup's limit where that is lower.
     memory_bytes: Optional[int] = None
-    # On the file system that holds the environment.
+    is_memory_limited: bool = False
+    # The size of /dev/shm.
+    shm_bytes: Optional[int] = None
+    # On the file system that holds the environment. None where that is read-only.
     disk_free_bytes: Optional[int] = None

@@ -1,0 +1,31 @@
+"""The numpy major that a binary was compiled for, from the names that numpy's headers put into it.
+
+`import_array` imports `numpy.core._multiarray_umath` under numpy 1, and tries `numpy._core._multiarray_umath` first
+under numpy 2. The error text in its Cython declarations changed in the same way. pybind11 and rust-numpy import
+`numpy.core.multiarray` themselves, which numpy 2 still serves, so they count as neither.
+"""
+
+from __future__ import annotations
+
+import re
+
+from envcheck.formats.elf import DT_STRSZ, Elf, ElfError
+
+_MARK = re.compile(rb"numpy\.(_?)core\.(?:_multiarray_umath\0|multiarray failed to import)")
+
+
+def numpy_major(elf: Elf) -> int | None:
+    """None where it does not use numpy's C interface."""
+    names_end = min(elf.strings_at + elf.tags.get(DT_STRSZ, 0), elf.size)
+    if elf.data.find(b"\0PyImport_Import", elf.strings_at, names_end) < 0:
+        return None
+    try:
+        start, end = elf.section_range(".rodata") or (0, 0)
+    except ElfError:
+        return None
+    marks = set(_MARK.findall(elf.data, start, end))
+    if b"_" in marks:
+        return 2
+    # A module may also name the old path to read pickles, with nothing compiled against it.
+    uses_interface = marks and any(elf.data.find(word, start, end) >= 0 for word in (b"_ARRAY_API", b"size changed"))
+    return 1 if uses_interface else None
