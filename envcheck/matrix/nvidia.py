@@ -28,6 +28,12 @@ class CudaRelease(NamedTuple):
     floor: str = ""
 
 
+class BitsAndBytes(NamedTuple):
+    version: str
+    # The newest CUDA that it has a library for.
+    cuda: str
+
+
 def _check_versions(*versions: str) -> Optional[Text]:
     wrong = [version for version in versions if not re.fullmatch(r"\d{1,4}(\.\d{1,4})*", version)]
     return say("hardware.bad-number", text=wrong[0]) if wrong else None
@@ -40,6 +46,9 @@ CUDA_RELEASES = Table(
     "nvidia.toml",
     lambda row: _check_versions(row.version, row.driver, row.floor or "0"),
     "version",
+)
+BITSANDBYTES = Table(
+    "bitsandbytes", BitsAndBytes, "nvidia.toml", lambda row: _check_versions(row.version, row.cuda), "version"
 )
 
 # Words that do not tell one model from another: brands, form factors and editions.
@@ -120,6 +129,11 @@ def gpu_of_pci_id(matrices: Matrices, device: str) -> Optional[Gpu]:
         if device.lower() in row.pci.lower().split():
             return Gpu(row.name, row.capability, row.memory_mib[0] if len(row.memory_mib) == 1 else None)
     return None
+
+
+def is_data_centre(gpu: Gpu) -> bool:
+    """Only these can use a forward-compatibility libcuda."""
+    return re.match(r"(NVIDIA |GRID )?(Tesla|G?[ABHL]\d+[A-Z]?\b)", gpu.name) is not None
 
 
 def _releases(matrices: Matrices) -> List[CudaRelease]:

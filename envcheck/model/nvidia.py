@@ -1,6 +1,9 @@
 """The NVIDIA driver and GPUs. Empty or None means unknown."""
 
-from typing import NamedTuple, Optional, Tuple
+from typing import Literal, NamedTuple, Optional, Tuple
+
+# What came of asking NVML. `no-library` is also a machine with no driver at all.
+State = Literal["", "ok", "no-library", "not-loaded", "mismatch", "no-permission", "hung", "failed"]
 
 
 class Gpu(NamedTuple):
@@ -9,11 +12,54 @@ class Gpu(NamedTuple):
     capability: str = ""
     memory_total_mib: Optional[int] = None
     memory_free_mib: Optional[int] = None
+    # It has no memory of its own: the figures are the system's.
+    unified_memory: bool = False
+
+
+class DriverLibrary(NamedTuple):
+    """The copy of one of the driver's libraries that the loader finds first."""
+
+    path: str = ""
+    # From the name of the file that it links to.
+    version: str = ""
+    kind: Literal["", "stub", "empty"] = ""
+
+
+class GpuProcess(NamedTuple):
+    pid: int
+    # Empty for a process that cannot be seen from here, as in another container.
+    program: str = ""
+    memory_mib: Optional[int] = None
+    # The top-level packages of the environment whose libraries were replaced after it loaded them.
+    replaced: Tuple[str, ...] = ()
 
 
 class Nvidia(NamedTuple):
     # Raw, as `535.104.05`.
     driver: str = ""
+    # Those that a CUDA program would be given. A MIG instance counts as one.
     gpus: Tuple[Gpu, ...] = ()
     # Given by `--driver` or `--gpu` rather than detected.
     assumed: bool = False
+    state: State = ""
+    # NVML's own words for a failure.
+    error: str = ""
+    # How many GPUs CUDA_VISIBLE_DEVICES leaves out.
+    hidden: int = 0
+    # NVML's indexes of GPUs that do not answer, and of those in MIG mode with no instance.
+    lost: Tuple[int, ...] = ()
+    without_instances: Tuple[int, ...] = ()
+    # The names of the cards on the PCI bus, where NVML gave none. A container sees its host's, given to it or not.
+    on_bus: Tuple[str, ...] = ()
+    libnvml: DriverLibrary = DriverLibrary()
+    libcuda: DriverLibrary = DriverLibrary()
+    # The toolkit's forward-compatibility libcuda, whether or not it is in use.
+    compat: DriverLibrary = DriverLibrary()
+    # What cuInit returned. It is slow, so it is called only where the fabric or libcuda is in doubt.
+    cuda_status: Optional[int] = None
+    processes: Tuple[GpuProcess, ...] = ()
+
+    @property
+    def cuda_driver(self) -> str:
+        """The version that decides which CUDA runs: that of a forward-compatibility libcuda, where one works."""
+        return (self.cuda_status == 0 and self.libcuda.version) or self.driver

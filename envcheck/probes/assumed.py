@@ -7,10 +7,12 @@ import re
 from envcheck.formats.versions import numbers
 from envcheck.matrix.nvidia import paired_driver, require_gpu
 from envcheck.matrix.store import Matrices
+from envcheck.matrix.xpu import find_xpu
 from envcheck.model.errors import InputError
 from envcheck.model.nvidia import Gpu, Nvidia
 from envcheck.model.snapshot import COMPLETE, PARTIAL, Snapshot
 from envcheck.model.text import say
+from envcheck.model.xpu import Xpu, XpuDevice
 
 
 def _read_driver(matrices: Matrices, text: str) -> str:
@@ -35,13 +37,26 @@ def _split_count(text: str) -> tuple[int, str]:
 
 def assume(snapshot: Snapshot, matrices: Matrices, driver: str | None, gpus: tuple[str, ...]) -> Snapshot:
     """What is not given stays as it was detected. The state of this machine's driver no longer counts."""
-    detected = snapshot.nvidia
     cards: list[Gpu] = []
+    intel_cards: list[XpuDevice] = []
     for count, name in map(_split_count, gpus):
-        cards += [require_gpu(matrices, name)] * count
+        intel = find_xpu(matrices, name)
+        if intel:
+            intel_cards += [intel] * count
+        else:
+            cards += [require_gpu(matrices, name)] * count
+    detected = snapshot.nvidia
     nvidia = Nvidia(
         driver=detected.driver if driver is None else _read_driver(matrices, driver),
-        gpus=tuple(cards) or detected.gpus,
+        gpus=tuple(cards) if gpus else detected.gpus,
         assumed=True,
+        compat=detected.compat,
     )
+    if driver is None and not intel_cards:
+        nvidia = nvidia._replace(libcuda=detected.libcuda, cuda_status=detected.cuda_status)
+    if gpus and (intel_cards or snapshot.has("xpu")):
+        xpu = Xpu(tuple(intel_cards), assumed=True, oneapi=snapshot.xpu.oneapi)
+        snapshot = snapshot.with_section("xpu", xpu)
+    if intel_cards and not cards:
+        nvidia = nvidia._replace(driver="")
     return snapshot.with_section("nvidia", nvidia, COMPLETE if nvidia.driver and nvidia.gpus else PARTIAL)

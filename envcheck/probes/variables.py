@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from envcheck.probes.target import Target
 
 _NAMES = frozenset(
@@ -10,7 +12,8 @@ _NAMES = frozenset(
     LD_LIBRARY_PATH LD_PRELOAD LIBRARY_PATH CC CXX CPATH CUDAHOSTCXX MAX_JOBS TMPDIR
     CUDA_HOME CUDA_PATH CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_LAUNCH_BLOCKING CUDA_MODULE_LOADING CUDA_VERSION
     NVIDIA_DRIVER_CAPABILITIES NVIDIA_PYTORCH_VERSION TORCH_CUDA_ARCH_LIST PYTORCH_CUDA_ALLOC_CONF PYTORCH_ALLOC_CONF
-    TRITON_PTXAS_PATH TRITON_CACHE_DIR BNB_CUDA_VERSION OMP_NUM_THREADS MKL_NUM_THREADS MKL_THREADING_LAYER
+    TRITON_PTXAS_PATH TRITON_PTXAS_BLACKWELL_PATH TRITON_CACHE_DIR BNB_CUDA_VERSION OMP_NUM_THREADS
+    MKL_NUM_THREADS MKL_THREADING_LAYER CUDA_CACHE_MAXSIZE CUDA_DISABLE_PTX_JIT
     NCCL_P2P_DISABLE NCCL_P2P_LEVEL NCCL_IB_DISABLE NCCL_SHM_DISABLE NCCL_DEBUG NCCL_CUMEM_ENABLE NCCL_NVLS_ENABLE
     VLLM_USE_V1 VLLM_ATTENTION_BACKEND VLLM_WORKER_MULTIPROC_METHOD VLLM_ALLOW_LONG_MAX_MODEL_LEN VLLM_USE_MODELSCOPE
     VLLM_TARGET_DEVICE VLLM_ENABLE_CUDA_COMPATIBILITY
@@ -26,4 +29,9 @@ _NAMES = frozenset(
 
 
 def probe(target: Target) -> dict[str, str]:
-    return {name: target.environ[name] for name in sorted(_NAMES) if name in target.environ}
+    variables = {name: target.environ[name] for name in sorted(_NAMES) if name in target.environ}
+    for name in variables:
+        if name.endswith("_VISIBLE_DEVICES"):
+            # A card's UUID identifies the machine.
+            variables[name] = re.sub(r"(GPU|MIG)-[^,]+", r"\1-...", variables[name])
+    return variables

@@ -15,6 +15,16 @@ _STACK = (
     "torch-npu deepspeed bitsandbytes transformers peft diffusers tensorflow jax onnxruntime-gpu numpy"
 )
 
+_BOXES = {
+    "dsw": "PAI-DSW",
+    "autodl": "AutoDL",
+    "docker": "Docker",
+    "podman": "Podman",
+    "kubernetes": "Kubernetes",
+    "wsl": "WSL",
+}
+_OTHER_ACCELERATORS = {"rocm": "AMD (ROCm)", "ascend": "Ascend"}
+
 
 def gibibytes(size: float) -> str:
     value = size / 2**30
@@ -29,7 +39,10 @@ def _release(distribution: Distribution) -> str:
 def _system(snapshot: Snapshot) -> list[Message]:
     host = snapshot.host
     parts: list[Message] = [host.os_name, host.machine, host.glibc and f"glibc {host.glibc}"]
-    if host.in_container:
+    box = snapshot.box
+    if box.provider or box.runtime in _BOXES:
+        parts.insert(0, _BOXES[box.provider or box.runtime])
+    elif host.in_container or box.runtime:
         parts.append(say("report.container"))
     if host.memory_bytes:
         parts.append(say("report.memory", size=gibibytes(host.memory_bytes)))
@@ -46,6 +59,15 @@ def _gpus(snapshot: Snapshot) -> list[Message]:
         parts.append((f"{count} x " if count > 1 else "") + name + memory)
     if nvidia.driver:
         parts.append(say("report.driver", version=nvidia.driver))
+    if nvidia.cuda_driver != nvidia.driver:
+        parts.append(say("report.compat", version=nvidia.cuda_driver))
+    if nvidia.hidden:
+        parts.append(say("report.hidden", count=nvidia.hidden))
+    if snapshot.box.no_gpu_mode and not nvidia.assumed:
+        parts.append(say("report.no-gpu-mode"))
+    for name, count in Counter(device.name for device in snapshot.xpu.devices).items():
+        parts.append((f"{count} x " if count > 1 else "") + name)
+    parts += [_OTHER_ACCELERATORS[name] for name in snapshot.xpu.others]
     if nvidia.assumed:
         parts.append(say("report.assumed"))
     return parts or ([say("report.no-gpu")] if snapshot.is_complete("nvidia") else [])
