@@ -110,16 +110,9 @@ def _named_gpus(arguments: argparse.Namespace, matrices: Matrices) -> tuple[Gpu,
         return tuple(Gpu(name) for name in arguments.gpu)
 
 
-def _visible_gpus(snapshot: Snapshot) -> tuple[Gpu, ...]:
-    gpus = snapshot.nvidia.gpus
-    listed = snapshot.variables.get("CUDA_VISIBLE_DEVICES", "").replace(" ", "").split(",")
-    by_index = {str(index): gpu for index, gpu in enumerate(gpus)}
-    return tuple(by_index[index] for index in listed) if set(listed) <= set(by_index) else gpus
-
-
 def choose_card(arguments: argparse.Namespace, snapshot: Snapshot, matrices: Matrices, used: int) -> tuple[Card, int]:
     """The poorest of the GPUs that vLLM would take, and how many there are in all (0 where that is not known)."""
-    gpus = _named_gpus(arguments, matrices) if arguments.gpu else _visible_gpus(snapshot)
+    gpus = _named_gpus(arguments, matrices) if arguments.gpu else snapshot.nvidia.gpus
     count = len(gpus) if len(gpus) > 1 or not arguments.gpu else 0
     gpu = min(gpus[:used], key=lambda gpu: gpu.memory_free_mib or gpu.memory_total_mib or 0, default=None)
     if arguments.gpu_memory is not None:

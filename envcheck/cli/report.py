@@ -1,0 +1,90 @@
+"""`envcheck report`: a redacted report for a bug tracker, with the Snapshot inside."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+import envcheck
+from envcheck.cli.options import add_environment_options, read_policy, read_request
+from envcheck.cli.output import progress_bar
+from envcheck.cli.parser import Parser
+from envcheck.examine import Request, assess, take_snapshot, with_assumed_hardware
+from envcheck.locales import render
+from envcheck.logs.reader import attach_log, read_log
+from envcheck.matrix.store import Matrices
+from envcheck.model.errors import InputError
+from envcheck.model.saved import Saved
+from envcheck.model.text import Text, say
+from envcheck.probes.details import read_details
+from envcheck.probes.identity import find_identity
+from envcheck.report import json, saved
+from envcheck.report.bug_report import GITHUB_LIMIT, BugReport, make_report
+from envcheck.report.document import printable
+from envcheck.report.redaction import redact
+from envcheck.report.trimming import without_unused_extras
+from envcheck.rules.facts import Facts
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.option("-o", "--output", help="saved.option.output", metavar="FILE")
+    parser.option("--log", help="saved.option.log", metavar="FILE")
+    add_environment_options(parser)
+    parser.option("--format", help="saved.option.format", choices=("text", "json", "markdown"), default="markdown")
+    parser.option("--lang", help="cli.option.lang", choices=("en", "zh"))
+
+
+def _gather(request: Request, matrices: Matrices, language: str) -> Saved:
+    if request.saved is not None:
+        earlier = saved.load_saved(request.saved)
+        return earlier._replace(snapshot=with_assumed_hardware(earlier.snapshot, request, matrices))
+    with progress_bar(say("cli.importing"), language, wanted=request.deep) as progress:
+        snapshot = take_snapshot(request._replace(for_report=True), matrices, progress=progress)
+    return Saved(snapshot, read_details(snapshot, os.environ))
+
+
+def _formatted(report: BugReport, form: str, language: str) -> str:
+    if form == "json":
+        return json.dump({**json.as_data(report.result, language), "saved": saved.as_data(report.saved)}, True)
+    return report.as_markdown(language) if form == "markdown" else report.as_text(language)
+
+
+def _refuse_own_input(arguments: argparse.Namespace) -> None:
+    inputs = [path for path in (arguments.log, arguments.entry) if path and os.path.exists(path)]
+    if arguments.output and os.path.exists(arguments.output):
+        for path in (path for path in inputs if os.path.samefile(path, arguments.output)):
+            raise InputError(say("saved.would-overwrite", path=path))
+
+
+def _write(path: str, text: str) -> None:
+    try:
+        with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(say("saved.unwritable", path=path, cause=error.strerror)) from None
+
+
+def run(arguments: argparse.Namespace) -> int:
+    request, policy, language = read_request(arguments), read_policy(arguments), arguments.language
+    matrices = policy.matrices
+    _refuse_own_input(arguments)
+    log = None if arguments.log is None else read_log(arguments.log)
+    gathered = _gather(request, matrices, language)
+    snapshot = gathered.snapshot if log is None else attach_log(gathered.snapshot, log, matrices)
+    lean = Saved(without_unused_extras(Facts(snapshot, matrices)), gathered.details, envcheck.__version__)
+    redacted = redact(lean, find_identity(os.environ))
+    report = make_report(redacted, lambda each: assess(each, matrices, policy.ignore), language)
+
+    def tell(message: Text) -> None:
+        print(printable(render(message, language)), file=sys.stderr)
+
+    text = _formatted(report, arguments.format, language)
+    if arguments.output in (None, "-"):
+        sys.stdout.write(text)
+    else:
+        _write(arguments.output, text)
+        tell(say("saved.written", path=arguments.output, size=f"{len(text):,}"))
+    if len(text) > GITHUB_LIMIT and arguments.format != "json":
+        tell(say("saved.over-limit", limit=f"{GITHUB_LIMIT:,}"))
+    return int(report.result.fails(policy.fail_on))

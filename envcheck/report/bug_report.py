@@ -1,0 +1,169 @@
+"""A bug report: the findings, then folded details, then the Snapshot."""
+
+from __future__ import annotations
+
+from typing import Callable, Iterator, NamedTuple, Sequence
+
+from envcheck.formats import details
+from envcheck.locales import render
+from envcheck.model.distribution import Distribution
+from envcheck.model.result import Result
+from envcheck.model.saved import Saved
+from envcheck.model.snapshot import Snapshot
+from envcheck.model.text import Message, Text, say
+from envcheck.report import saved as storage
+from envcheck.report.document import Block, Code, Gap, Heading, Paragraph
+from envcheck.report.findings import result_blocks
+from envcheck.report.markdown import as_markdown
+from envcheck.report.terminal import as_plain_text
+from envcheck.report.trimming import shortened_log, within_limits
+
+GITHUB_LIMIT = 65_536
+# The rest of GitHub's limit is for the user's own words.
+_TARGET = 60_000
+
+
+class _Limits(NamedTuple):
+    # In the Snapshot.
+    characters: int
+    items: int
+    log: int
+    # On the page.
+    findings: int
+    packages: int
+    quoted_log: int
+
+
+# Tried in turn until the report fits. What is shown gives way before what is stored.
+_LIMITS = (
+    _Limits(storage.LONGEST_STRING - 10, 1000, 200_000, 40, 1000, 8000),
+    _Limits(8000, 1000, 60_000, 20, 500, 5000),
+    _Limits(4000, 400, 25_000, 10, 350, 4000),
+    _Limits(2000, 150, 15_000, 6, 0, 2500),
+    _Limits(500, 100, 6000, 3, 0, 1000),
+    _Limits(300, 20, 3000, 2, 0, 500),
+)
+
+
+class Folded(NamedTuple):
+    title: Text
+    lines: Sequence[str]
+
+
+class BugReport(NamedTuple):
+    # As `--from` will read it, and what that will find.
+    saved: Saved
+    result: Result
+    blocks: Sequence[Block]
+    folded: Sequence[Folded]
+
+    def as_markdown(self, language: str) -> str:
+        parts = [as_markdown(self.blocks, language)]
+        for title, lines in self.folded:
+            body = as_markdown([Code(lines, language="text")], language)
+            parts.append(f"<details>\n<summary>{render(title, language)}</summary>\n\n{body}\n</details>\n")
+        return self._with_one_snapshot("\n".join(parts))
+
+    def as_text(self, language: str) -> str:
+        folded = [block for title, lines in self.folded for block in (Gap(), Heading(title), Code(lines))]
+        return self._with_one_snapshot(as_plain_text([*self.blocks, *folded], language))
+
+    @staticmethod
+    def _with_one_snapshot(text: str) -> str:
+        """A quoted log may hold an earlier report."""
+        before, begin, rest = text.rpartition(storage.BEGIN)
+        return before.replace("envcheck-snapshot-", "envcheck snapshot ") + begin + rest
+
+
+def _release(distribution: Distribution) -> str:
+    build = f"+{distribution.build}" if distribution.build and not distribution.local_version else ""
+    return distribution.version + build
+
+
+def _environment(saved: Saved) -> list[str]:
+    """Under collect_env's own English labels, which maintainers search for."""
+    snapshot, host, interpreter = saved.snapshot, saved.snapshot.host, saved.snapshot.interpreter
+    installed = {distribution.name: distribution for distribution in reversed(snapshot.distributions)}
+    torch, vllm = (installed.get(name, Distribution(name)) for name in ("torch", "vllm"))
+    cudnn = (found.version for name, found in installed.items() if name.startswith("nvidia-cudnn-cu"))
+    gpus = [
+        f"GPU {index}: {gpu.name}, compute capability {gpu.capability or '?'}, {gpu.memory_total_mib or '?'} MiB"
+        for index, gpu in enumerate(snapshot.nvidia.gpus)
+    ]
+    facts = {
+        "PyTorch version": _release(torch),
+        details.TORCH_DEBUG: "",
+        "CUDA used to build PyTorch": torch.cuda,
+        "ROCM used to build PyTorch": torch.build[4:] if torch.build.startswith("rocm") else "",
+        "vLLM version": _release(vllm),
+        "OS": f"{host.os_name} ({host.machine})" if host.os_name else "",
+        "Kernel": host.kernel,
+        "Libc version": host.glibc and f"glibc-{host.glibc}",
+        **dict.fromkeys((details.GCC, details.CLANG, details.CMAKE), ""),
+        "Python version": f"{interpreter.version} ({interpreter.kind})",
+        "Python executable": interpreter.executable,
+        details.NVCC: "",
+        "Nvidia driver version": snapshot.nvidia.driver,
+        "GPU models and configuration": "\n".join(["", *gpus]),
+        "cuDNN version": next(cudnn, ""),
+        **{label: f"\n{value}" if "\n" in value else value for label, value in saved.details.items()},
+    }
+    return "\n".join(f"{label}: {value or 'N/A'}" for label, value in facts.items()).replace(" \n", "\n").split("\n")
+
+
+def _packages(snapshot: Snapshot) -> Iterator[str]:
+    seen = set()
+    for found in sorted(snapshot.distributions, key=lambda distribution: distribution.name):
+        marks = (
+            found.installer if found.installer in ("conda", "os") else "",
+            found.kind if found.is_egg or found.is_editable else "",
+            "hidden" if found.name in seen else "",
+        )
+        seen.add(found.name)
+        note = ", ".join(filter(None, marks))
+        yield f"{found.name}=={_release(found)}" + (f"  # {note}" if note else "")
+
+
+def _quoted(result: Result) -> list[str]:
+    """The lines of the log that the findings rest on."""
+    lines: list[Message] = [line for finding in result.findings for line in finding.evidence]
+    values = [value for line in lines for value in (line.values.values() if isinstance(line, Text) else [line])]
+    return [value[:120] for value in values if isinstance(value, str) and len(value) > 15]
+
+
+def _folded(saved: Saved, limits: _Limits, quoted: Sequence[str]) -> Iterator[Folded]:
+    snapshot = saved.snapshot
+    if snapshot.has("log"):
+        yield Folded(say("saved.part.log"), shortened_log(snapshot.log, limits.quoted_log, quoted).text.splitlines())
+    yield Folded(say("saved.part.environment"), _environment(saved))
+    if snapshot.variables:
+        variables = [f"{name}={value[:1000]}" for name, value in snapshot.variables.items()]
+        yield Folded(say("saved.part.variables"), variables)
+    if 0 < len(snapshot.distributions) <= limits.packages:
+        yield Folded(say("saved.part.packages", count=len(snapshot.distributions)), list(_packages(snapshot)))
+    yield Folded(say("saved.part.snapshot"), storage.pack(saved))
+
+
+def _blocks(saved: Saved, result: Result, limits: _Limits) -> list[Block]:
+    shown = result._replace(
+        snapshot=result.snapshot._replace(origin="live"), findings=result.findings[: limits.findings]
+    )
+    blocks = [Heading(say("saved.title", version=saved.written_by)), *result_blocks(shown)]
+    if len(result.findings) > limits.findings:
+        blocks.append(Paragraph(say("saved.more-findings", count=len(result.findings) - limits.findings)))
+    if len(saved.snapshot.distributions) > limits.packages:
+        blocks.append(Paragraph(say("saved.packages-inside")))
+    return [*blocks, Gap(), Paragraph(say("saved.redacted"))]
+
+
+def make_report(redacted: Saved, assess: Callable[[Snapshot], Result], language: str) -> BugReport:
+    """The findings shown are those of the embedded Snapshot, read back, so `--from` cannot disagree with them."""
+    quoted = _quoted(assess(redacted.snapshot)) if redacted.snapshot.has("log") else []
+    for limits in _LIMITS:
+        snapshot = within_limits(redacted.snapshot, limits.characters, limits.items, limits.log, quoted)
+        saved = storage.parse_saved("\n".join(storage.pack(redacted._replace(snapshot=snapshot))), "report")
+        result = assess(saved.snapshot)
+        report = BugReport(saved, result, _blocks(saved, result, limits), list(_folded(saved, limits, quoted)))
+        if len(report.as_markdown(language)) <= _TARGET:
+            break
+    return report
