@@ -48,7 +48,7 @@ class Witness:
             now = prover.failure(finding.proof) if finding.proof in failed else None
             if now and (finding in repaired or now.gist != failed[finding.proof].gist):
                 logs.append(now.output)
-            elif now or not (finding.proof or finding in repaired or draft.touched & set(finding.packages)):
+            elif now or not (finding.proof or _may_be_mended(finding, draft)):
                 pending.append(finding)
         return self._combine(snapshot, dict.fromkeys(filter(None, logs)), pending, prover)
 
@@ -74,6 +74,13 @@ class Witness:
 
 def _is_same(one: Finding, other: Finding) -> bool:
     return (one.id, one.packages, one.wording) == (other.id, other.packages, other.wording)
+
+
+def _may_be_mended(finding: Finding, draft: Draft) -> bool:
+    """For a log's finding that has no proof: nothing can show it again once its kind of fault has been repaired."""
+    repaired = (repair.finding for repair in draft.repairs)
+    is_of_its_kind = any(other.area == finding.area or other.explains for other in repaired)
+    return is_of_its_kind or bool(draft.touched & set(finding.packages))
 
 
 def _is_past(facts: Facts, finding: Finding, prover: Prover) -> bool:

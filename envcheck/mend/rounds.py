@@ -182,7 +182,11 @@ class _Rounds:
             is_same = failure is not None and failure.gist == failed[finding.proof].gist
             if is_same and (is_reported or finding in self._evidence.hearsay):
                 raise Refused(say("fix.still-fails", error=failed[finding.proof].gist))
-        elif is_reported and not finding.proof:
+        elif finding.proof:
+            failure = prover.failure(finding.proof)
+            if failure:
+                raise Refused(say("fix.still-fails", error=failure.gist))
+        elif is_reported:
             raise Refused(say("fix.would-remain"))
 
     @contextlib.contextmanager

@@ -82,10 +82,17 @@ def _variable_command(remedy: SetVariable) -> str:
 def _file_commands(facts: Facts, remedies: Sequence[Remedy]) -> list[str]:
     interpreter = facts.snapshot.interpreter
     commands = []
-    paths = [remedy.path for remedy in remedies if isinstance(remedy, Quarantine)]
-    if paths:
-        template = os.path.join(interpreter.prefix, "envcheck-quarantine.XXXXXX")
-        commands.append(f'{command_line(["mv", *paths])} "$(mktemp -d {quote(template)})"')
+    by_folder: dict[str, list[str]] = {}
+    for path in (remedy.path for remedy in remedies if isinstance(remedy, Quarantine)):
+        by_folder.setdefault(os.path.dirname(path), []).append(path)
+    # One for each folder, since files of different folders may have the same name.
+    quarantine = f'"$(mktemp -d {quote(os.path.join(interpreter.prefix, "envcheck-quarantine.XXXXXX"))})"'
+    for folder, paths in by_folder.items():
+        if len(paths) == 1:
+            commands.append(f"mv {quote(paths[0])} {quarantine}")
+        else:
+            move = command_line(["mv", "--", *map(os.path.basename, paths)])
+            commands.append(f"(cd {quote(folder)} && {move} {quarantine})")
     for remedy in remedies:
         # `sed -i` writes a new file, so a hard link into an installer's cache is left as it was.
         if isinstance(remedy, DropLine):

@@ -7,10 +7,12 @@ from typing import Collection, Sequence
 
 from envcheck.formats.shell import command_line
 from envcheck.formats.versions import exact_pin, is_valid_name, numbers
+from envcheck.model.distribution import Distribution
 from envcheck.model.remedy import Reinstall, Remedy, Remove, Require
 from envcheck.model.text import Message, say
 from envcheck.repair.choice import EXPENSIVE, moved_by
 from envcheck.repair.ownership import (
+    BUILT_BY_PYTORCH,
     as_requirement,
     build_options,
     is_well_formed,
@@ -61,13 +63,19 @@ class PackageCommands:
         if not is_well_formed(self.facts, remedy):
             return False
         found = self.facts.installed.get(remedy.name)
-        if found and found.installer == "conda" and is_valid_name(found.conda_name or found.name):
+        if found and self._goes_through_conda(found):
             self.commands.append(self._conda(remedy, found.conda_name or found.name))
             return False
         reason = other_owner(self.facts, remedy)
         if reason:
             self.manual.append(reason)
         return reason is None
+
+    def _goes_through_conda(self, found: Distribution) -> bool:
+        """Not a companion of pip's torch: conda would bring its own torch with it."""
+        torch = self.facts.installed.get("torch")
+        follows_pip = found.name in BUILT_BY_PYTORCH and torch is not None and torch.installer != "conda"
+        return found.installer == "conda" and is_valid_name(found.conda_name or found.name) and not follows_pip
 
     def _conda(self, remedy: Require | Reinstall | Remove, name: str) -> str:
         if isinstance(remedy, Remove):
