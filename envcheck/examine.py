@@ -47,10 +47,20 @@ def take_snapshot(
     if request.saved is not None:
         snapshot: Snapshot = importlib.import_module("envcheck.report.saved").load_snapshot(request.saved)
     else:
-        snapshot = collect(open_target(request, matrices, environ), sections)
+        snapshot = collect(open_target(request, matrices, environ), sections, lambda: _load_rules(matrices))
         if request.deep:
             snapshot = _with_trials(snapshot, matrices, environ, progress)
     return with_assumed_hardware(snapshot, request, matrices)
+
+
+def _load_rules(matrices: Matrices) -> None:
+    from envcheck.matrix.breaks import BREAKS
+    from envcheck.rules.registry import all_rules
+
+    all_rules(with_log_rules=False)
+    matrices.rows(BREAKS)
+    for module in ("envcheck.repair.plan", "packaging.markers"):
+        importlib.import_module(module)
 
 
 def _with_trials(

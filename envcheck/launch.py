@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -25,9 +26,13 @@ def _start(default_python: str | None) -> None:
     except FileNotFoundError:  # the working folder has been deleted
         os.chdir(os.sep)
         _demote_foreign_paths()
+    # A run is short and makes little garbage, and the collector's passes over all that is imported cost a tenth of it.
+    gc.set_threshold(200_000)
     from envcheck.cli.main import main
 
-    sys.exit(main(sys.argv[1:], default_python))
+    status = main(sys.argv[1:], default_python)
+    gc.freeze()
+    sys.exit(status)
 
 
 def console_script() -> None:

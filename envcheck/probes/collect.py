@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import importlib
-import importlib.util
 import os
 import sys
-from typing import Any, Collection
+from typing import Any, Callable, Collection
 
 from envcheck.model.errors import InputError, Unavailable
 from envcheck.model.snapshot import COMPLETE, Coverage, Snapshot
 from envcheck.model.text import say
+from envcheck.probes.forked import Forked, can_fork
 from envcheck.probes.target import Target
 
 PORTABLE_SECTIONS = ("variables", "installers", "layout", "import_order", "host")
 LINUX_SECTIONS = ("box", "nvidia", "xpu", "linkage", "kernels", "toolchain")
+_SLOW_SECTIONS = ("layout", "linkage")
 
 
 def _run_probe(section: str, target: Target) -> tuple[Any, Coverage]:
     if section in LINUX_SECTIONS and sys.platform != "linux":
         return None, Coverage("unavailable", say("probes.linux-only"))
-    if not importlib.util.find_spec(f"envcheck.probes.{section}"):
-        return None, Coverage("unavailable")
     try:
         value = importlib.import_module(f"envcheck.probes.{section}").probe(target)
     except Unavailable as unavailable:
@@ -39,12 +40,27 @@ def _add(snapshot: Snapshot, section: str, value: Any, coverage: Coverage) -> Sn
     return snapshot.with_section(section, getattr(snapshot, section) if value is None else value, coverage)
 
 
-def collect(target: Target, sections: Collection[str] | None = None) -> Snapshot:
-    """The interpreter, the distributions, and the other sections: all of them, or those named."""
+def collect(
+    target: Target, sections: Collection[str] | None = None, meanwhile: Callable[[], object] | None = None
+) -> Snapshot:
+    """The interpreter, the distributions, and the other sections: all of them, or those named.
+
+    `meanwhile` is work that the caller will need anyway, to be done while the slow probes run on other cores.
+    """
     snapshot = Snapshot().with_section("interpreter", target.interpreter)
     snapshot = _add(snapshot, "distributions", *_run_probe("distributions", target))
     target.set_distributions(snapshot.distributions)
-    for section in (*PORTABLE_SECTIONS, *LINUX_SECTIONS):
-        if sections is None or section in sections:
-            snapshot = _add(snapshot, section, *_run_probe(section, target))
+    wanted = [section for section in (*PORTABLE_SECTIONS, *LINUX_SECTIONS) if sections is None or section in sections]
+    with contextlib.ExitStack() as stack:
+        forked = {
+            section: stack.enter_context(contextlib.closing(Forked(functools.partial(_run_probe, section, target))))
+            for section in wanted
+            if section in _SLOW_SECTIONS and can_fork()
+        }
+        found = {section: _run_probe(section, target) for section in wanted if section not in forked}
+        if forked and meanwhile:
+            meanwhile()
+        found.update((section, copy.result()) for section, copy in forked.items())
+    for section in wanted:
+        snapshot = _add(snapshot, section, *found[section])
     return snapshot

@@ -18,7 +18,9 @@ from envcheck.probes.target import Target, read_bytes, read_text
 # Reads one file of a metadata folder, wherever that is kept.
 Reader = Callable[[str], bytes]
 
-_TOP_LEVEL = re.compile(r"^(?:(\w+)/[^,\n]*|(\w+)(?:\.[\w-]+)?)\.(?:py|so|pyd),", re.M)
+# One match takes a whole run of lines in the same top-level folder, which keeps the loop over files out of Python.
+_TOP_LEVEL_RUN = re.compile(r"^([^/,\n]+)([/,])[^\n]*(?:\n\1/[^\n]*)*", re.M)
+_CODE_SUFFIXES = (".py", ".so", ".pyd")
 
 
 def probe(target: Target) -> tuple[Distribution, ...]:
@@ -141,7 +143,14 @@ def _read(target: Target, kind: Kind, location: str, metadata_path: str, read: R
 
 
 def _modules_in_record(record: str) -> tuple[str, ...]:
-    return tuple(sorted({package or module for package, module in _TOP_LEVEL.findall(record)}))
+    modules = set()
+    for run in _TOP_LEVEL_RUN.finditer(record):
+        name, separator = run.groups()
+        if separator == ",":
+            modules.add(name.partition(".")[0] if name.endswith(_CODE_SUFFIXES) else "")
+        elif any(record.find(suffix + ",", *run.span()) >= 0 for suffix in _CODE_SUFFIXES):
+            modules.add(name)
+    return tuple(sorted(name for name in modules if name.isidentifier()))
 
 
 def _direct_source(content: bytes) -> tuple[str, bool]:
