@@ -1,7 +1,7 @@
 """Known breaks: releases that install together and do not work together."""
 
 import re
-from typing import Literal, NamedTuple, Optional, Tuple
+from typing import Literal, Mapping, NamedTuple, Optional, Tuple
 
 from envcheck.formats.requirements import Requirement, parse_requirement
 from envcheck.formats.versions import parse_specifier
@@ -22,6 +22,10 @@ class Break(NamedTuple):
     # Further packages that must be installed, and packages whose presence cures it.
     also: Tuple[str, ...] = ()
     unless: Tuple[str, ...] = ()
+    # Variables whose value cures it.
+    unless_variables: Mapping[str, str] = {}
+    # It lies in how the published wheels were compiled. conda and the OS rebuild old releases.
+    wheels_only: bool = False
     pattern: str = ""
     proof: str = ""
     # The boundaries were run with real wheels.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Iterator
 
 from envcheck.matrix.breaks import BREAKS, Break, ranged
+from envcheck.model.distribution import Distribution
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Require
 from envcheck.model.text import say
@@ -17,9 +18,19 @@ def _present(facts: Facts, text: str) -> bool:
     return facts.has(requirement.name, requirement.specifier)
 
 
+def _is_source_build(distribution: Distribution) -> bool:
+    """No index serves a wheel tagged plain `linux`, except PyTorch's, whose versions name the build."""
+    return not distribution.build and any(tag.rpartition("-")[2].startswith("linux_") for tag in distribution.tags)
+
+
 def applies(facts: Facts, row: Break) -> bool:
     """Whether the installed releases are surely those of the row."""
     if not all(_present(facts, text) for text in (row.user, row.provider, *row.also)):
+        return False
+    user = facts.installed.get(ranged(row.user).name)
+    if row.wheels_only and user and (user.installer in ("conda", "os") or _is_source_build(user)):
+        return False
+    if any(facts.snapshot.variables.get(name) == value for name, value in row.unless_variables.items()):
         return False
     cures_known = facts.snapshot.is_complete("distributions") or not row.unless
     return cures_known and not any(_present(facts, text) for text in row.unless)
@@ -51,6 +62,22 @@ def break_finding(facts: Facts, row: Break) -> Finding:
 
 @rule("known-break", "packages", needs=("distributions",), rank=40)
 def known_break(facts: Facts) -> Iterator[Finding]:
-    for row in facts.matrices.rows(BREAKS):
-        if row.when != "feature" and applies(facts, row):
-            yield break_finding(facts, row)
+    rows = [row for row in facts.matrices.rows(BREAKS) if row.when != "feature" and applies(facts, row)]
+    # numpy 2 under five packages is one cause with one cure.
+    by_cure: dict[str, list[Finding]] = {}
+    for row in sorted(rows, key=lambda row: (not row.confirmed, row.when != "import")):
+        by_cure.setdefault(row.fixes[0] if row.fixes else row.id, []).append(break_finding(facts, row))
+    for first, *others in by_cure.values():
+        yield _merged(first, others) if others else first
+
+
+def _merged(first: Finding, others: list[Finding]) -> Finding:
+    everyone = (first, *others)
+    # The other way out is to take each one's own alternative, all together.
+    alternative = tuple(remedy for finding in everyone for option in finding.alternatives[:1] for remedy in option)
+    return first._replace(
+        packages=tuple(name for finding in everyone for name in finding.packages),
+        evidence=(*first.evidence, *(finding.summary for finding in others)),
+        alternatives=(alternative,) if all(finding.alternatives for finding in everyone) else (),
+        proof="\n".join(dict.fromkeys(finding.proof for finding in everyone if finding.proof)),
+    )

@@ -95,8 +95,11 @@ def fold(findings: Sequence[Finding]) -> list[Finding]:
     merged = {index: finding for index, finding in enumerate(findings) if index not in cause_of}
     for index in sorted(cause_of):
         cause, consequence = merged[root(index)], findings[index]
+        # The symbol or library is what the user has seen, and will search for.
+        detail = consequence.evidence[:1] if consequence.area == "binary" else ()
         merged[root(index)] = cause._replace(
-            evidence=(*cause.evidence, consequence.summary),
+            evidence=(*cause.evidence, consequence.summary, *detail),
+            proof=cause.proof or consequence.proof,
             explains=cause.explains or consequence.explains,
             severity=min(cause.severity, consequence.severity, key=SEVERITIES.index),
         )

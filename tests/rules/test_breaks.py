@@ -40,6 +40,28 @@ def test_a_row_fires_only_inside_its_ranges(tmp_path, addition, front, back, sev
     assert [item["severity"] for item in found] == severities
 
 
+def test_rows_with_one_cure_make_one_finding(tmp_path):
+    matrices = team(tmp_path, ROW + ROW.replace("front", "side"))
+    (found,) = findings(snapshot(dist("front", "1"), dist("side", "1"), dist("back", "3")), matrices=matrices)
+    assert found["packages"] == ["back", "front", "side"]
+
+
+@pytest.mark.parametrize(
+    ("addition", "fields", "variables"),
+    [
+        ("wheels_only = true", {"installer": "conda"}, {}),
+        ("wheels_only = true", {"tags": ("cp310-cp310-linux_x86_64",)}, {}),
+        ('unless_variables = { MODE = "pure" }', {}, {"MODE": "pure"}),
+    ],
+)
+def test_rebuilt_packages_and_curing_variables_are_excused(tmp_path, addition, fields, variables):
+    matrices = team(tmp_path, ROW + addition)
+    assert findings(snapshot(dist("front", "1"), dist("back", "3")), matrices=matrices)
+    assert not findings(
+        snapshot(dist("front", "1", **fields), dist("back", "3"), variables=variables), matrices=matrices
+    )
+
+
 def test_a_break_in_one_feature_is_not_shown_by_a_check(tmp_path):
     matrices = team(tmp_path, ROW.replace('"import"', '"feature"'))
     assert findings(snapshot(dist("front", "1"), dist("back", "3")), matrices=matrices) == []
