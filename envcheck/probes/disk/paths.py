@@ -41,6 +41,13 @@ def _dead_editables(target: Target, lines: list[tuple[str, str, str]]) -> Iterat
             yield DeadPath("editable", *places[0], name=distribution.name)
 
 
+def _is_condas(target: Target, file: str) -> bool:
+    """conda's Python ships a line for a folder that only some packages will make."""
+    folder = os.path.join(target.interpreter.base_prefix, "conda-meta")
+    listed = f'/{os.path.basename(file)}"'
+    return any(listed in read_text(os.path.join(folder, name)) for name in list_folder(folder) if name[:7] == "python-")
+
+
 def find_dead_paths(target: Target) -> Iterator[DeadPath]:
     lines = list(path_lines(target))
     editables = list(_dead_editables(target, lines))
@@ -54,5 +61,5 @@ def find_dead_paths(target: Target) -> Iterator[DeadPath]:
             continue
         if place.endswith(".egg"):
             yield DeadPath("egg", file, place, line, normalise_name(os.path.basename(place).partition("-")[0]))
-        else:
+        elif not _is_condas(target, file):
             yield DeadPath("line", file, place, line)
