@@ -27,7 +27,7 @@ def _ask(function: str, *arguments: object) -> tuple[Any, int]:
         answer = getattr(pynvml, function)(*arguments)
     except pynvml.NVMLError as error:
         return None, error.value
-    except (AttributeError, TypeError, UnicodeDecodeError):
+    except Exception:  # each release of the binding has its own way to say that it lacks a call
         return None, _NOT_SUPPORTED
     return (answer.decode("utf-8", "replace") if isinstance(answer, bytes) else answer), 0
 
@@ -82,7 +82,10 @@ def _tell_devices(count: int) -> list[object]:
 def _memory_by_process(handles: list[object]) -> dict[int, int]:
     held: dict[int, int] = {}
     for handle in handles:
-        for process in _ask("nvmlDeviceGetComputeRunningProcesses", handle)[0] or ():
+        processes, error = _ask("nvmlDeviceGetComputeRunningProcesses", handle)
+        if error:
+            processes = _ask("nvmlDeviceGetComputeRunningProcesses_v2", handle)[0]
+        for process in processes or ():
             held[process.pid] = held.get(process.pid, 0) + (process.usedGpuMemory or 0)
     return held
 

@@ -9,7 +9,7 @@ from envcheck.model.remedy import SetVariable
 from envcheck.model.text import say
 from envcheck.rules.cuda_builds import cuda_users, other_vendor
 from envcheck.rules.facts import Facts
-from envcheck.rules.nvidia_driver import is_faulty
+from envcheck.rules.hardware import is_faulty
 from envcheck.rules.registry import rule
 
 _VENDORS = {"rocm": "AMD ROCm", "ascend": "Huawei Ascend", "xpu": "Intel XPU"}

@@ -12,7 +12,7 @@ from envcheck.model.remedy import Remedy, SetVariable
 from envcheck.model.text import Message, Text, say
 from envcheck.rules.cuda_builds import cuda_users, other_vendor
 from envcheck.rules.facts import Facts
-from envcheck.rules.registry import rule
+from envcheck.rules.hardware import is_faulty, is_host
 
 _FABRIC_NOT_READY = 802
 _CUDA_ERRORS = {34: "cuda-stub-library", 803: "cuda-error-803", 804: "cuda-error-804"}
@@ -29,25 +29,12 @@ def _severity(facts: Facts) -> Severity:
     return "note" if other_vendor(facts) else "warning"
 
 
-def is_faulty(facts: Facts) -> bool:
-    """Whether a driver is there and does not work, as against there being none to use."""
-    nvidia = facts.snapshot.nvidia
-    if nvidia.state == "not-loaded":
-        # A cloud image has the libraries on machines with no card too.
-        return bool(nvidia.on_bus) and not facts.snapshot.box.no_gpu_mode and bool(nvidia.driver or _is_host(facts))
-    return nvidia.state in ("mismatch", "no-permission", "hung", "failed")
-
-
-def _is_host(facts: Facts) -> bool:
-    return not (facts.snapshot.box.runtime or facts.snapshot.box.provider or facts.snapshot.host.in_container)
-
-
 def _cure(facts: Facts, on_own_machine: str) -> Text:
     box = facts.snapshot.box
     if box.provider or box.runtime == "wsl":
         return say("nvidia_driver.cure.rented" if box.provider else "nvidia_driver.cure.wsl")
     own = say(f"nvidia_driver.cure.{on_own_machine}")
-    return own if _is_host(facts) else say("nvidia_driver.cure.container", cure=own)
+    return own if is_host(facts) else say("nvidia_driver.cure.container", cure=own)
 
 
 def _state_finding(facts: Facts) -> Finding:
@@ -63,7 +50,6 @@ def _state_finding(facts: Facts) -> Finding:
     return Finding(severity, (), wording, tuple(evidence), folds=folds)
 
 
-@rule("nvidia-driver", "gpu", needs=("nvidia",), rank=19)
 def nvidia_driver(facts: Facts) -> Iterator[Finding]:
     nvidia = facts.snapshot.nvidia
     if is_faulty(facts):
@@ -104,7 +90,6 @@ def _wrong_library(facts: Facts) -> tuple[DriverLibrary, str] | None:
     return nvidia.libcuda, "stub" if nvidia.cuda_status == 34 else "foreign"
 
 
-@rule("driver-library", "gpu", needs=("nvidia",), rank=19)
 def driver_library(facts: Facts) -> Iterator[Finding]:
     nvidia = facts.snapshot.nvidia
     # Stubs are how an image is built where there is no GPU.
@@ -124,7 +109,6 @@ def driver_library(facts: Facts) -> Iterator[Finding]:
     yield Finding(severity, (), wording, evidence, remedies, folds=tuple(map(Fold, _CUDA_ERRORS.values())))
 
 
-@rule("gpus-hidden", "gpu", needs=("nvidia", "variables"), rank=25)
 def gpus_hidden(facts: Facts) -> Iterator[Finding]:
     nvidia, setting = facts.snapshot.nvidia, facts.snapshot.variables.get("CUDA_VISIBLE_DEVICES")
     if setting is None or not nvidia.hidden or nvidia.gpus:
@@ -139,7 +123,6 @@ def gpus_hidden(facts: Facts) -> Iterator[Finding]:
         yield Finding(_severity(facts), (), wording, remedies=(unset,), folds=(Fold("cuda-no-device"),))
 
 
-@rule("geforce-p2p", "gpu", needs=("nvidia", "variables", "distributions"), rank=55)
 def geforce_p2p(facts: Facts) -> Iterator[Finding]:
     nvidia = facts.snapshot.nvidia
     cards = [gpu for gpu in nvidia.gpus if "GeForce RTX 40" in gpu.name]
@@ -160,7 +143,6 @@ def _describe(process: GpuProcess) -> Text:
     return say("nvidia_driver.process", pid=process.pid, program=process.program)
 
 
-@rule("gpu-in-use", "gpu", needs=("nvidia",), rank=72)
 def gpu_in_use(facts: Facts) -> Iterator[Finding]:
     nvidia = facts.snapshot.nvidia
     sizes = [
@@ -176,7 +158,6 @@ def gpu_in_use(facts: Facts) -> Iterator[Finding]:
         yield Finding("note", (), wording, tuple(map(_describe, holders)))
 
 
-@rule("stale-process", "gpu", needs=("nvidia",), rank=71)
 def stale_process(facts: Facts) -> Iterator[Finding]:
     stale = [process for process in facts.snapshot.nvidia.processes if process.replaced]
     if stale:

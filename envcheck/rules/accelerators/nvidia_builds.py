@@ -21,9 +21,7 @@ from envcheck.rules.cuda_builds import (
     severity_of,
     who_owns_the_driver,
 )
-from envcheck.rules.cuda_plan import Move, plan_move
 from envcheck.rules.facts import Facts
-from envcheck.rules.registry import rule
 from envcheck.rules.torch_bonds import BONDED, build_of
 from envcheck.rules.torch_stack import machine_of
 
@@ -40,10 +38,17 @@ def _names(builds: Sequence[CudaBuild]) -> tuple[str, ...]:
     return tuple(build.package.name for build in builds)
 
 
-def _moved(finding: Finding, move: Move) -> Finding:
-    """A move of torch settles how it is paired with the rest."""
-    replaces = (Fold("torch-pairing"),) if move.remedies else ()
-    return finding._replace(remedies=move.remedies, alternatives=move.alternatives, folds=(*finding.folds, *replaces))
+def _with_move(facts: Facts, finding: Finding) -> Finding:
+    """Adds the remedies for the first package that it blames, and their description as `{move}`."""
+    from envcheck.rules.accelerators.cuda_plan import plan_move
+
+    move = plan_move(facts, finding.packages[0])
+    return finding._replace(
+        wording=Text(finding.wording.key, {**finding.wording.values, "move": move.words}),
+        remedies=move.remedies,
+        # A move of torch settles how it is paired with the rest.
+        folds=(*finding.folds, Fold("torch-pairing")) if move.remedies else finding.folds,
+    )
 
 
 def _compat_would_do(facts: Facts, cuda: str) -> bool:
@@ -65,7 +70,6 @@ def _driver_values(facts: Facts, build: CudaBuild) -> dict[str, object]:
 
 def _core_needs_newer_driver(facts: Facts, builds: Sequence[CudaBuild]) -> Finding:
     first, nvidia = builds[0], facts.snapshot.nvidia
-    move = plan_move(facts, first.package.name)
     severity = severity_of(facts, first)
     evidence = [say("nvidia_builds.built-with", build=build.label, cuda=build.cuda) for build in builds[1:]]
     if _compat_would_do(facts, first.cuda):
@@ -73,8 +77,8 @@ def _core_needs_newer_driver(facts: Facts, builds: Sequence[CudaBuild]) -> Findi
         # NVIDIA's container runtime switches it on by itself when the image is run.
         severity = "warning" if nvidia.assumed else severity
     owner = who_owns_the_driver(facts)
-    wording = say("nvidia_builds.driver", move=move.words, owner=owner, **_driver_values(facts, first))
-    return _moved(Finding(severity, _names(builds), wording, tuple(evidence), folds=_DRIVER_FOLDS), move)
+    wording = say("nvidia_builds.driver", owner=owner, **_driver_values(facts, first))
+    return _with_move(facts, Finding(severity, _names(builds), wording, tuple(evidence), folds=_DRIVER_FOLDS))
 
 
 def _other_needs_newer_driver(facts: Facts, build: CudaBuild) -> Finding:
@@ -87,7 +91,6 @@ def _other_needs_newer_driver(facts: Facts, build: CudaBuild) -> Finding:
     return Finding("warning" if is_chosen else "note", (name,), wording, remedies=remedies)
 
 
-@rule("driver-too-old", "gpu", needs=("nvidia", "distributions"), rank=28)
 def driver_too_old(facts: Facts) -> Iterator[Finding]:
     driver = facts.snapshot.nvidia.cuda_driver
     if not driver:
@@ -182,10 +185,11 @@ def _ptx_too_new(facts: Facts, build: CudaBuild) -> Text:
 
 
 def _core_lacks_kernels(facts: Facts, builds: Sequence[CudaBuild], card: _Card) -> Finding:
-    move = plan_move(facts, builds[0].package.name)
-    wording = say("nvidia_builds.kernels", build=builds[0].label, gpu=card.label, move=move.words)
+    wording = say("nvidia_builds.kernels", build=builds[0].label, gpu=card.label)
     evidence = _kernel_evidence(facts, builds, card)
-    return _moved(Finding(severity_of(facts, builds[0]), _names(builds), wording, evidence, folds=_KERNEL_FOLDS), move)
+    return _with_move(
+        facts, Finding(severity_of(facts, builds[0]), _names(builds), wording, evidence, folds=_KERNEL_FOLDS)
+    )
 
 
 def _other_lacks_kernels(facts: Facts, build: CudaBuild, card: _Card) -> Finding:
@@ -209,7 +213,6 @@ def _ptx_findings(facts: Facts, build: CudaBuild, card: _Card) -> Iterator[Findi
         yield Finding("note", (name,), wording, (_ptx_too_new(facts, build),))
 
 
-@rule("gpu-architecture", "gpu", needs=("nvidia", "distributions"), rank=27)
 def gpu_architecture(facts: Facts) -> Iterator[Finding]:
     cards = _cards(facts)
     builds = [build for build in cuda_builds(facts) if build.targets] if cards else []
@@ -234,7 +237,6 @@ def gpu_architecture(facts: Facts) -> Iterator[Finding]:
             yield from _ptx_findings(facts, build, usable[-1])
 
 
-@rule("cpu-only-torch", "gpu", needs=("nvidia", "distributions"), rank=29)
 def cpu_only_torch(facts: Facts) -> Iterator[Finding]:
     torch, nvidia = facts.installed.get("torch"), facts.snapshot.nvidia
     if torch is None or build_of(torch) != "cpu" or not nvidia.gpus or other_vendor(facts):
@@ -242,9 +244,8 @@ def cpu_only_torch(facts: Facts) -> Iterator[Finding]:
     vllm = facts.installed.get("vllm")
     if "ipex-llm" in facts.installed or (vllm and build_of(vllm) == "cpu"):
         return
-    move = plan_move(facts, "torch")
-    wording = say("nvidia_builds.cpu-only", version=torch.version, gpu=nvidia.gpus[0].name, move=move.words)
+    wording = say("nvidia_builds.cpu-only", version=torch.version, gpu=nvidia.gpus[0].name)
     # Beside another framework that has the GPU, a small torch is a choice.
     is_chosen = bool(cuda_users(facts)) or "tensorflow" in facts.installed
     finding = Finding("note" if is_chosen else "warning", ("torch",), wording, folds=(Fold("torch-without-cuda"),))
-    yield _moved(finding, move)
+    yield _with_move(facts, finding)

@@ -5,25 +5,26 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from envcheck.formats.shell import command_line
-from envcheck.formats.versions import numbers, parse_version
+from envcheck.formats.versions import intersect, numbers
 from envcheck.matrix.builds import Build
 from envcheck.matrix.releases import releases
 from envcheck.matrix.runnable import Choice, Machine, runnable_builds, runnable_releases
 from envcheck.model.distribution import Distribution
-from envcheck.model.remedy import Manual, Remedy
+from envcheck.model.remedy import Manual, Remedy, Remove, Require
 from envcheck.model.text import Text, say
 from envcheck.rules.facts import Facts
+from envcheck.rules.suggestion.bounds import later_breakage
 from envcheck.rules.torch_bonds import build_of, is_published
 from envcheck.rules.torch_stack import machine_of, move_torch, require_build
 
 _FIRST_BLACKWELL = 100
+_UNVERSIONED_FOLDERS = ("nvidia-cudnn-", "nvidia-nccl-", "nvidia-cusparselt-", "nvidia-nvshmem-")
 
 
 class Move(NamedTuple):
     # What the advice says of it.
     words: Text
     remedies: tuple[Remedy, ...] = ()
-    alternatives: tuple[tuple[Remedy, ...], ...] = ()
 
 
 def _with(facts: Facts, **sections: object) -> Facts:
@@ -51,45 +52,56 @@ def _is_installed(facts: Facts, choice: Choice) -> bool:
     return torch is not None and (torch.public_version, build_of(torch)) == (choice.version, choice.build.tag)
 
 
+def _superseded_wheels(facts: Facts, choice: Choice) -> tuple[Remedy, ...]:
+    """The old CUDA's wheels that share their folder with the new one's. They must go before those arrive."""
+    old_major = numbers(facts.installed["torch"].cuda)[:1]
+    if not old_major or old_major[0] == choice.build.cuda_major:
+        return ()
+    # Until CUDA 13, every library had one folder for all majors.
+    shares_all = max(old_major[0], choice.build.cuda_major or 0) < 13
+    wheels = [
+        name
+        for name in facts.installed
+        if name.startswith("nvidia-" if shares_all else _UNVERSIONED_FOLDERS) and name.endswith(f"-cu{old_major[0]}")
+    ]
+    users = {name: {need.dependent.name for need in facts.needs_on(name)} for name in wheels}
+    return tuple(Remove(name) for name in wheels if users[name] and users[name] <= {"torch", *wheels})
+
+
 def _torch_remedies(facts: Facts, choice: Choice) -> tuple[Remedy, ...] | None:
     if "torch" not in facts.installed:
         return () if choice.build.is_default else require_build(facts, "torch", choice)
-    return () if _is_installed(facts, choice) else move_torch(facts, choice.version, choice.build.tag)
+    if _is_installed(facts, choice):
+        return ()
+    remedies = move_torch(facts, choice.version, choice.build.tag)
+    return remedies and (*remedies, *_superseded_wheels(facts, choice))
 
 
 def _torch_choices(facts: Facts, machine: Machine, specifier: str = "") -> list[Choice]:
-    """The installed release first, then the nearest. For each, the main index's build comes first."""
-    installed = parse_version(facts.version("torch").partition("+")[0])
-    versions = list(runnable_releases(facts.matrices, "torch", machine, specifier))
-    if installed is not None:
-        minor = installed.release[:2]
+    """The installed release first, then the nearest, and of one minor the newest."""
+    installed = facts.version("torch").partition("+")[0]
+    major, minor = (*numbers(installed), 0, 0)[:2]
 
-        def distance(version: str) -> tuple[bool, int, int]:
-            major, other_minor = numbers(version)[:2]
-            return parse_version(version) != installed, abs(major - minor[0]), abs(other_minor - minor[-1])
+    def distance(choice: Choice) -> tuple[bool, int, int, bool]:
+        other_major, other_minor = numbers(choice.version)[:2]
+        # Behind a mirror PyTorch's own index may be out of reach, so the main index is worth one more minor.
+        elsewhere = not choice.build.is_default
+        return choice.version != installed, abs(other_major - major), abs(other_minor - minor) + elsewhere, elsewhere
 
-        versions.sort(key=distance)
-    found = {version: runnable_builds(facts.matrices, "torch", version, machine) for version in versions}
-    return [Choice(version, build) for version in versions for build in found[version]]
+    choices = [
+        Choice(version, build)
+        for version in runnable_releases(facts.matrices, "torch", machine, specifier)
+        for build in runnable_builds(facts.matrices, "torch", version, machine)
+    ]
+    return sorted(choices, key=distance) if installed else choices
 
 
 def _torch_move(facts: Facts, machine: Machine) -> Move:
-    choices = _torch_choices(facts, machine)
-    installed = facts.installed["torch"].public_version
-    same_release = [choice for choice in choices if choice.version == installed]
-    # Behind a mirror, PyTorch's own index may be out of reach.
-    from_main_index = [choice for choice in choices if choice.build.is_default]
-    options: dict[str, tuple[Remedy, ...]] = {}
-    for group in (same_release, from_main_index, choices):
-        for choice in group if group is not choices or not options else ():
-            remedies = _torch_remedies(facts, choice)
-            if remedies:
-                options.setdefault(_label("torch", choice), remedies)
-                break
-    if not options:
-        return Move(say("nvidia_builds.move.no-torch"))
-    first, *others = options.values()
-    return Move(say("nvidia_builds.move.torch", build=next(iter(options))), first, tuple(others))
+    for choice in _torch_choices(facts, machine):
+        remedies = _torch_remedies(facts, choice)
+        if remedies:
+            return Move(say("nvidia_builds.move.torch", build=_label("torch", choice)), remedies)
+    return Move(say("nvidia_builds.move.no-torch"))
 
 
 def _has_file(build: Build, machine: Machine) -> bool:
@@ -144,6 +156,15 @@ def _vllm_choices(facts: Facts, machine: Machine) -> list[Choice]:
     return sorted(choices, key=preference)
 
 
+def _bounds(facts: Facts, vllm: Choice, torch: Choice) -> tuple[Remedy, ...]:
+    """Another release of vllm would otherwise bring dependencies that came out after it, and broke it."""
+    if vllm.version == facts.installed["vllm"].public_version:
+        return ()
+    bounds = later_breakage(facts.matrices, {"vllm": vllm.version, "torch": torch.version})
+    pins = releases(facts.matrices, "vllm")[vllm.version].pins
+    return tuple(Require(bound.name, intersect(bound.specifier, pins.get(bound.name, ""))) for bound in bounds)
+
+
 def _vllm_move(facts: Facts, machine: Machine) -> Move | None:
     for vllm in _vllm_choices(facts, machine):
         pin = releases(facts.matrices, "vllm")[vllm.version].pins.get("torch", "")
@@ -154,7 +175,7 @@ def _vllm_move(facts: Facts, machine: Machine) -> Move | None:
             remedies = None if of_torch is None else (*of_torch, *_vllm_remedies(facts, vllm, machine))
             if remedies:
                 words = say("nvidia_builds.move.vllm", vllm=_label("vllm", vllm), torch=_label("torch", torch))
-                return Move(_with_other_build(facts, machine, vllm, words), remedies)
+                return Move(_with_other_build(facts, machine, vllm, words), (*remedies, *_bounds(facts, vllm, torch)))
     return None
 
 

@@ -14,7 +14,6 @@ from envcheck.model.text import Message, say
 from envcheck.model.xpu import XpuDevice
 from envcheck.rules.cuda_builds import other_vendor
 from envcheck.rules.facts import Facts
-from envcheck.rules.registry import rule
 from envcheck.rules.torch_bonds import build_of
 
 _IPEX, _ONECCL = "intel-extension-for-pytorch", "oneccl-bind-pt"
@@ -72,7 +71,6 @@ def _wrong_for_ipex_llm(facts: Facts, torch: Distribution) -> Iterator[Finding]:
         yield Finding("warning", ("ipex-llm", "torch"), wording)
 
 
-@rule("xpu-pairing", "binary", needs=("distributions",), rank=29)
 def xpu_pairing(facts: Facts) -> Iterator[Finding]:
     ipex, torch = facts.installed.get(_IPEX), facts.installed.get("torch")
     if torch is None or not numbers(torch.version):
@@ -123,7 +121,6 @@ class _FoldLibraries(Fold):
         return finding.area != "gpu" and any(name in told for name in ("libmkl_", "libsycl", "libsvml", "libimf"))
 
 
-@rule("oneapi-runtime", "gpu", needs=("xpu", "distributions"), rank=28)
 def oneapi_runtime(facts: Facts) -> Iterator[Finding]:
     oneapi = facts.snapshot.xpu.oneapi
     if not oneapi.found:
@@ -163,7 +160,6 @@ def _bar_findings(devices: list[XpuDevice]) -> Iterator[Finding]:
         yield Finding("warning" if is_fatal else "note", (), wording)
 
 
-@rule("xpu-device", "gpu", needs=("xpu", "distributions"), rank=26)
 def xpu_device(facts: Facts) -> Iterator[Finding]:
     xpu = facts.snapshot.xpu
     if xpu.assumed or other_vendor(facts) != "xpu":
@@ -192,7 +188,6 @@ def _parallel_conditions(facts: Facts) -> Iterator[Message]:
         yield say("xpu.kernel", kernel=kernel)
 
 
-@rule("xpu-tensor-parallel", "gpu", needs=("xpu", "variables", "distributions"), rank=56)
 def xpu_tensor_parallel(facts: Facts) -> Iterator[Finding]:
     xpu, variables = facts.snapshot.xpu, facts.snapshot.variables
     if "ipex-llm" not in facts.installed or other_vendor(facts) != "xpu":

@@ -15,7 +15,6 @@ from envcheck.model.remedy import Remedy, Require, SetVariable
 from envcheck.model.text import Message, say
 from envcheck.rules.cuda_builds import other_vendor
 from envcheck.rules.facts import Facts
-from envcheck.rules.registry import rule
 from envcheck.rules.torch_bonds import build_of
 from envcheck.rules.torch_stack import machine_of
 
@@ -35,7 +34,6 @@ def _architectures(facts: Facts) -> list[int]:
     return sorted(filter(None, (sm_of(gpu.capability) for gpu in facts.snapshot.nvidia.gpus)))
 
 
-@rule("triton-assembler", "gpu", needs=("nvidia", "kernels", "distributions"), rank=36)
 def triton_assembler(facts: Facts) -> Iterator[Finding]:
     assemblers, driver = facts.snapshot.kernels.assemblers, facts.snapshot.nvidia.cuda_driver
     if not (assemblers and driver and _torch_cuda(facts)):
@@ -77,7 +75,6 @@ def _bitsandbytes_ways(facts: Facts, cuda: str, shipped: tuple[str, ...]) -> Ite
         yield (SetVariable("BNB_CUDA_VERSION", max(same_major, key=int)),)
 
 
-@rule("bitsandbytes-cuda", "gpu", needs=("nvidia", "kernels", "distributions"), rank=37)
 def bitsandbytes_cuda(facts: Facts) -> Iterator[Finding]:
     shipped, cuda = facts.snapshot.kernels.bitsandbytes, _torch_cuda(facts)
     if not (shipped and cuda and facts.snapshot.nvidia.gpus):
@@ -111,7 +108,6 @@ def _onnxruntime_for_torch(facts: Facts) -> str:
     return next((version for version in versions if table[version].cuda == major), "")
 
 
-@rule("onnxruntime-cuda", "gpu", needs=("nvidia", "kernels", "distributions"), rank=38)
 def onnxruntime_cuda(facts: Facts) -> Iterator[Finding]:
     code = next((code for code in facts.snapshot.kernels.packages if code.package == "onnxruntime-gpu"), None)
     if code is None or not code.missing or not facts.snapshot.nvidia.gpus:
@@ -146,7 +142,6 @@ def _before_ampere(facts: Facts, sm: int) -> Iterator[Finding]:
         yield Finding("note", users, say("nvidia_libraries.before-ampere", gpu=gpu), tuple(evidence))
 
 
-@rule("gpu-features", "gpu", needs=("nvidia", "distributions"), rank=70)
 def gpu_features(facts: Facts) -> Iterator[Finding]:
     architectures = _architectures(facts)
     if not architectures or other_vendor(facts):
