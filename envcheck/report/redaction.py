@@ -39,6 +39,7 @@ _BEFORE_VERSION = re.compile(
 )
 _BEFORE_PACKAGE_VERSION = re.compile(r"([A-Za-z][\w.-]*?)(?:[-=]|:? \(?)$")
 _FOUR_PART_PACKAGES = ("nvidia-", "opencv-", "types-", "libcu", "libnv", "libnpp", "cuda-")
+_TOKENIZER_PREFIXES = ("bos_", "eos_", "pad_", "unk_", "sep_", "cls_", "mask_", "image_", "per_")
 _MOST_NAMES = 500
 
 
@@ -90,7 +91,7 @@ class Redactor:
     def _assigned_secrets(self, text: str) -> Iterator[Edit]:
         for match in sensitive.ASSIGNED_SECRET.finditer(text):
             group = "quoted" if match["quoted"] else "bare"
-            is_tokenizers = re.search(r"(?:bos|eos|pad|unk|sep|cls|mask|image|per)_$", text[: match.start()][-8:])
+            is_tokenizers = text.endswith(_TOKENIZER_PREFIXES, 0, match.start())
             if not (is_tokenizers or sensitive.is_placeholder(match[group])):
                 yield self._hide("secret", match, group)
 

@@ -7,8 +7,9 @@ import re
 _NAME = r"[^\W_][\w.-]{0,63}"
 _HOST = r"[A-Za-z0-9][A-Za-z0-9._-]{0,120}"
 _SECRET_KEY = (
-    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie|signature|serial(?:[ _]number)?"
-    r"|(?:api|access|secret|private|auth|app|account|license)[-_ ]?key(?:[-_]?(?:id|secret))?|[_-]pwd|_pass|密码|密钥)"
+    r"(?:(?<!tik)token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie|signature|[_-]pwd|_pass"
+    r"|(?:api|access|secret|private|auth|app|account|license)[-_ ]?key(?:[-_]?(?:id|secret))?"
+    r"|serial(?:[ _]number)?|密码|密钥)"
 )
 
 SECRETS = tuple(
@@ -24,12 +25,12 @@ SECRETS = tuple(
 )
 # The value may be a default or the next piece of code, which `is_placeholder` tells.
 ASSIGNED_SECRET = re.compile(
-    rf"(?i)(?:(?P<key>{_SECRET_KEY})\\?[\"']? {{0,40}}[:=] ?|--[\w-]{{0,30}}?(?:{_SECRET_KEY}|-key) )\[?\\?"
+    rf"(?i)(?:(?P<key>{_SECRET_KEY})\\?[\"']? {{0,40}}[:=](?![=:]) ?|--[\w-]{{0,30}}?(?:{_SECRET_KEY}|-key) )\[?\\?"
     r"(?:(?P<quote>[\"'])(?P<quoted>(?:(?!(?P=quote)).){1,2000})(?P=quote)|[\"']?(?P<bare>[^\s\"',;&]{1,2000}))"
 )
 _PLACEHOLDER = re.compile(
     rf"(?i)(?:none|null|true|false|empty|bearer|basic|\*+|secret\d+|<.*|\[[A-Z]+\]|\$.*|\(.*|[\w.]*{_SECRET_KEY}"
-    r"|(?:os|self|args|kwargs|config)\.[\w.]+[(\[]?|optional\[.*|str|\d{1,5})[)\]}]*"
+    r"|(?:os|self|args|kwargs|config)\.[\w.]+[(\[]?|optional\[.*|str|\d{1,5}(?:\.\d{1,4}){0,2})[)\]}]*"
 )
 
 URL = re.compile(
@@ -39,12 +40,15 @@ URL = re.compile(
 # Trackers, code hosts and makers' documentation, which error messages point to.
 PUBLIC_HOST = re.compile(
     r"(?i)localhost|(?:[\w-]+\.)*(?:github|gitlab|gitee|pytorch|nvidia|intel|python|numpy|vllm|huggingface|modelscope"
-    r"|openai|tensorflow|pydantic|protobuf|example)\.(?:com|org|co|ai|cn|dev)|(?:docs\.ray|[\w-]+\.pypa)\.io"
+    r"|openai|tensorflow|onnxruntime|pydantic|protobuf|example)\.(?:com|org|co|ai|cn|dev)"
+    r"|(?:docs\.ray|[\w-]+\.(?:pypa|readthedocs))\.io"
 )
 KEY_IN_PATH = re.compile(r"(?:(?<=/t/)[^/]{6,200}|(?<=/)(?=[^/]*\d)(?=[^/]*[A-Za-z])[\w-]{16,200})(?=/)")
 EMAIL = re.compile(r"(?<![\w.+%-])(?!git@)\w[\w.+%-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,8}(?!so\b)[A-Za-z]{2,12}\b")
 
-IPV4 = re.compile(r"(?<![\d.])(?<![A-Za-z])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d|\.(?:post|dev)\d|[a-z]{1,2}\d|\+)")
+IPV4 = re.compile(
+    r"(?<![\d.])(?<![A-Za-z])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d|\.(?:post|dev)\d|[a-z]{1,2}\d|\+|-microsoft)"
+)
 IPV6 = re.compile(r"(?<![\w:])(?:[0-9A-Fa-f]{4}|(?<=[\[ =])(?=::ffff))(?::[0-9A-Fa-f]{0,4}){2,7}(?![\w:])")
 MAC = re.compile(r"(?<![\w:-])[0-9A-Fa-f]{2}([:-])(?:[0-9A-Fa-f]{2}\1){4}[0-9A-Fa-f]{2}(?![\w:-])")
 UUID = re.compile(
@@ -70,7 +74,7 @@ HOSTS = tuple(
         rf"(?<![\w.-])(?P<it>{_HOST}):\d{{1,9}}:\d{{1,9}} \[\d{{1,3}}\] ",
         r"\[(?P<it>[A-Za-z][\w.-]{0,120}):\d{2,9}\](?= (?:\*\*\*|Signal|\[ ?\d|\(errno))",
         rf"(?i:\b(?:host|host_?name|node_?name|master_addr))[\"']? {{0,12}}(?:[:=] ?[\"']|=| : )"
-        rf"(?P<it>{_HOST})(?![\w.(\[])",
+        rf"(?!(?:args|self|os|config|settings)\.)(?P<it>{_HOST})(?![\w.(\[])",
         rf"(?:^(?i:host(?:name)?): |--(?:host|master[-_]addr|rdzv[-_]endpoint)[ =]|resolve (?:host:? |'))"
         rf"(?P<it>{_HOST})",
         rf"^Linux (?P<it>{_HOST}) \d\.\d",

@@ -1,0 +1,197 @@
+import json
+import shlex
+
+import pytest
+
+from envcheck.model.nvidia import Gpu, Nvidia
+from envcheck.model.saved import Saved
+from envcheck.report.saved import pack
+from tests.support import models
+from tests.support.models import GEMMA_2B, LLAMA_8B, TINY, run_in_process, write_adapter, write_model
+from tests.support.snapshots import dist, snapshot
+
+TYPES = "transformers/models/auto/configuration_auto.py"
+REGISTRY = "vllm/model_executor/models/registry.py"
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Options that stand for a machine with these GPUs, packages and variables."""
+
+    def options(*gpus, packages=(), **variables):
+        saved = Saved(snapshot(*packages, nvidia=Nvidia("550.54.15", gpus), variables=variables))
+        (tmp_path / "machine.md").write_text("\n".join(pack(saved)))
+        return "--from", tmp_path / "machine.md"
+
+    return options
+
+
+@pytest.fixture
+def fit(tmp_path, capsys, machine):
+    def answer(config, *options):
+        folder = write_model(tmp_path / "model", config)
+        where = () if {"--from", "--python"} & set(options) else machine(Gpu("RTX 4090", "8.9", 24564))
+        status, output, errors = run_in_process(capsys, "fit", folder, *where, *options, "--format", "json")
+        if status == 2:
+            return errors
+        result = json.loads(output)
+        result["alarms"] = [(found["id"], found["severity"]) for found in result["findings"]]
+        assert status == any(severity == "error" for _, severity in result["alarms"])
+        assert not [found for found in result["findings"] if "{" in found["summary"] + found["advice"]]
+        return result
+
+    return answer
+
+
+def test_a_model_that_fits_gets_its_figures_and_no_finding(fit):
+    answer = fit(LLAMA_8B, "--max-model-len", "8K", "--vllm-version", "0.19.0")
+    assert (answer["verdict"], answer["alarms"], answer["kv_bytes_per_token"]) == ("fits", [], 131072)
+    assert answer["kv_tokens_range"][0] < answer["kv_tokens"] < answer["kv_tokens_range"][1]
+    assert answer["weights_bytes"] == 2 * 8_030_261_248
+    assert answer["launch"].endswith("/model --max-model-len 8192")
+
+
+def test_every_launch_line_fits_when_it_is_given_back(fit):
+    answer = fit(models.YARN_MISTRAL, "--vllm-version", "0.6.3", "--gpu", "T4")
+    assert (answer["verdict"], answer["alarms"]) == ("too-large", [("fit-memory", "error")])
+    assert len(answer["ways"]) > 1
+    for way in answer["ways"]:
+        again = fit(models.YARN_MISTRAL, "--vllm-version", "0.6.3", "--gpu", "T4", *shlex.split(way["launch"])[3:])
+        assert (again["verdict"], again["alarms"]) == ("fits", [])
+
+
+def test_inside_the_range_it_is_borderline(fit):
+    tokens = fit(LLAMA_8B)["kv_tokens"]
+    answer = fit(LLAMA_8B, "--max-model-len", tokens)
+    assert (answer["verdict"], answer["alarms"]) == ("borderline", [("fit-memory", "warning")])
+
+
+def test_the_machine_supplies_the_gpu_its_free_memory_and_vllm(fit, machine):
+    idle, busy = Gpu("A100", "8.0", 81920, 81000), Gpu("A100", "8.0", 81920, 40000)
+    here = machine(idle, busy, packages=[dist("vllm", "0.10.1")], VLLM_USE_V1="0")
+    alone, both = fit(LLAMA_8B, *here), fit(LLAMA_8B, *here, "-tp", "2")
+    assert (alone["vllm_version"], alone["vllm_engine"], alone["alarms"]) == ("0.10.1", "v0", [])
+    assert both["alarms"] == [("fit-free-memory", "error")]
+    assert "--gpu-memory-utilization 0.47" in both["launch"]
+    assert ("fit-option", "warning") in fit(LLAMA_8B, *here, "-tp", "4")["alarms"]
+
+
+def test_memory_comes_from_the_name_or_the_option(fit):
+    def mebibytes(*options):
+        return round((sum(fit(TINY, *options)["memory_bytes"].values()) / 2**20 + 400) / 0.997)
+
+    assert mebibytes("--gpu", "T4") == 15360
+    assert mebibytes("--gpu", "L40", "--gpu-memory", "48GB") == 46068
+    assert mebibytes("--gpu", "a card of tomorrow", "--gpu-memory", "48GiB") == 49152
+    assert mebibytes("--gpu-memory", "22731") == 22731
+
+
+@pytest.mark.parametrize(
+    ("config", "options", "alarms", "flag"),
+    [
+        (TINY, "--gpu T4 --vllm-version 0.6.3", [("model-dtype", "error")], "--dtype float16"),
+        (TINY, "--gpu T4 --vllm-version 0.9.0", [], ""),
+        (TINY, "--gpu T4 --vllm-version 0.9.0 --dtype bfloat16", [("model-dtype", "error")], "--dtype float16"),
+        (GEMMA_2B, "--gpu V100-32GB --vllm-version 0.6.3", [("model-dtype", "error")], "--dtype float32"),
+        (GEMMA_2B, "--dtype half", [("model-dtype", "error")], "--dtype bfloat16"),
+        (GEMMA_2B, "--dtype half --vllm-version 0.6.3", [("model-dtype", "warning")], "--dtype bfloat16"),
+        ({**TINY, "model_type": "qwen2"}, "--gpu T4", [("model-dtype", "note")], ""),
+        ({**TINY, "model_type": "qwen2"}, "", [], ""),
+        (TINY, "--max-model-len 4096", [("fit-option", "error")], "--max-model-len 2048"),
+        (TINY, "--vllm-version 0.6.3 --max-num-batched-tokens 512", [("fit-option", "error")], "/model"),
+        (TINY, "--max-num-batched-tokens 512", [], "512"),
+        (TINY, "--vllm-version 0.19.0 --gpu-memory-utilization 1", [("fit-free-memory", "error")], "0.95"),
+        (TINY, "--gpu-memory-utilization 1", [], "1.0"),
+        (TINY, "--vllm-version 0.3.3 --kv-cache-dtype fp8", [], "fp8_e5m2"),
+        ({**TINY, "quantization_config": {"quant_method": "awq"}}, "--gpu V100", [("model-quantization", "error")], ""),
+        ({**TINY, "quantization_config": {"quant_method": "awq"}}, "--gpu T4", [], ""),
+        ({**TINY, "model_type": "x", "auto_map": {"AutoConfig": "x.X"}}, "", [("model-type", "note")], "remote-code"),
+    ],
+)
+def test_what_vllm_refuses_is_found_and_cured_in_the_launch_line(fit, config, options, alarms, flag):
+    answer = fit(config, *options.split())
+    assert answer["alarms"] == alarms
+    assert answer["launch"].endswith(flag)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--max-model-len 0", "--max-model-len cannot be '0'"),
+        ("--max-num-seqs 1.5", "--max-num-seqs cannot be '1.5'"),
+        ("--gpu-memory-utilization 90", "--gpu-memory-utilization cannot be 90"),
+        ("--gpu-memory-utilization nan", "--gpu-memory-utilization cannot be nan"),
+        ("--gpu-memory lots", "--gpu-memory cannot be 'lots'"),
+        ("--vllm-version latest", "--vllm-version cannot be 'latest'"),
+        ("--tensor-parallel-size 3", "4 attention heads must divide evenly among the GPUs. It can be 1, 2, 4."),
+        ("--vllm-version 0.2.7 --kv-cache-dtype fp8", "vLLM 0.2.7 is too old for --kv-cache-dtype"),
+        ("--gpu sm_86", "the memory of sm_86 is not known"),
+        ("--lora /no/such/folder", "/no/such/folder is not a folder"),
+    ],
+)
+def test_an_impossible_option_is_named(fit, options, words):
+    assert words in fit(TINY, *options.split())
+
+
+def test_without_a_gpu_it_asks_for_one(fit, machine):
+    assert "Name one with --gpu" in fit(TINY, *machine())
+
+
+def test_damaged_weights_are_an_error(fit, tmp_path):
+    write_model(tmp_path / "model", TINY, models.llama_tensors(TINY), shards=2)
+    assert (fit(TINY)["alarms"], fit(TINY)["weights_from"]) == ([], "safetensors")
+    (tmp_path / "model/model-00002-of-00002.safetensors").unlink()
+    assert [found["evidence"] for found in fit(TINY)["findings"]] == [["model-00002-of-00002.safetensors: missing"]]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "severity", "words"),
+    [
+        ({"base_model_name_or_path": "acme/Model-AWQ", "dtype": "BF16"}, None, ""),
+        ({"rank": 48}, "error", "max_lora_rank 64"),
+        ({"rank": 8, "rank_pattern": {"q_proj": 1024}}, "error", "at most 512"),
+        ({"hidden": 128}, "error", "trained on another model"),
+        ({"use_dora": True}, "error", "use_dora"),
+        ({"dtype": "I8"}, "warning", "I8 tensors"),
+        ({"base_model_name_or_path": "acme/other"}, "note", "names acme/other"),
+    ],
+)
+def test_an_adapter_is_checked(fit, tmp_path, adapter, severity, words):
+    answer = fit(TINY, "--lora", write_adapter(tmp_path / "adapter", **adapter))
+    assert answer["alarms"] == ([("lora-adapter", severity)] if severity else [])
+    assert words in json.dumps(answer["findings"])
+    assert " --enable-lora " in answer["launch"]
+
+
+def test_fastllm_is_told_that_its_dtype_option_cannot_help(fit, machine, tmp_path):
+    here = machine(Gpu("RTX 4090", "8.9", 24564), packages=[dist("ftllm", "0.0.0.1")])
+    (finding,) = fit(TINY, *here, "--lora", write_adapter(tmp_path / "half", dtype="BF16"))["findings"]
+    assert "lora's dtype should be F32" in finding["advice"]
+    assert fit(TINY, *here, "--lora", write_adapter(tmp_path / "full"))["findings"] == []
+
+
+def test_the_installed_packages_say_which_models_they_know(fit, env):
+    def alarms(model_type, architecture):
+        config = {**TINY, "model_type": model_type, "architectures": [architecture]}
+        answer = fit(config, "--python", env.python, "--gpu", "4090")
+        return answer["alarms"], answer["plan"]["commands"]
+
+    env.add("transformers", "4.36.2", {TYPES: '[\n    ("llama", "LlamaConfig"),\n]'})
+    assert alarms("llama", "LlamaForCausalLM") == ([], [])
+    found, commands = alarms("qwen2", "Qwen2ForCausalLM")
+    assert found == [("model-type", "error")]
+    assert "'transformers>=4.37.0" in commands[-1]
+    env.add("vllm", "0.6.3", {REGISTRY: '{\n    "LlamaForCausalLM": ("llama", "LlamaForCausalLM"),\n}'})
+    assert alarms("llama", "LlamaForCausalLM") == ([], [])
+    assert alarms("qwen2", "Qwen2ForCausalLM") == ([("model-architecture", "error")], [])
+
+
+@pytest.mark.parametrize(("language", "words"), [("en", "Where the number comes from"), ("zh", "这个数是怎么来的")])
+def test_the_text_draws_the_card_and_explains_the_number(tmp_path, capsys, machine, language, words):
+    options = (*machine(Gpu("RTX 4090", "8.9", 24564)), "--vllm-version", "0.19.0", "--lang", language)
+    _, output, _ = run_in_process(capsys, "fit", write_model(tmp_path / "model", LLAMA_8B), *options)
+    (bar,) = (line.strip() for line in output.splitlines() if line.startswith("  ["))
+    assert (len(bar), bar.count("█"), bar.count("·")) == (66, round(64 * 14.96 / 23.53), 6)
+    assert words in output
+    assert "{" not in output
+    assert "fit." not in output.replace("fit. ", "").replace("fit.\n", "")

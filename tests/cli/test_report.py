@@ -1,0 +1,63 @@
+import json
+
+from envcheck.report.saved import as_data, load_saved
+from tests.support.environments import Environment, run_envcheck
+
+PLANTED = ("wrenna", "plainword", "swordfish", "lab7-gpu", "packages.acme.test", "10.20.30.40", "8932f937", "nb-77aa")
+VARIABLES = {
+    "USER": "wrenna",
+    "HOSTNAME": "lab7-gpu",
+    "HF_TOKEN": "plainword",
+    "DSW_INSTANCE_ID": "nb-77aa",
+    "ENVCHECK_TORCH_INDEX": "https://wrenna:swordfish@packages.acme.test/whl",
+    "CUDA_VISIBLE_DEVICES": "GPU-8932f937-d72c-4106-c12f-20bd9faed9f6",
+    "LD_LIBRARY_PATH": "/mnt/nb-77aa/lib:/data/wrenna/lib",
+}
+LOG = """logging in with plain\x1b[0mword on lab7-gpu (10.20.30.40)
+Traceback (most recent call last):
+  File "/home/wrenna/serve.py", line 1, in <module>
+ModuleNotFoundError: No module named 'absent'
+"""
+
+
+def essence(answer):
+    return [(found["id"], found["severity"], found["packages"]) for found in answer["findings"]]
+
+
+def test_a_report_is_safe_to_post_and_gives_the_same_findings_elsewhere(tmp_path):
+    env = Environment(tmp_path / "wrenna")
+    address = "tool @ git+https://wrenna:swordfish@packages.acme.test/tool.git"
+    env.add("app", "1.0", requires=["absent>=2", address])
+    env.add("torch", "2.1.2", {"torch/__init__.py": "raise SystemExit('torch was imported')"})
+    log = env.write("error.log", LOG)
+    live = json.loads(env.envcheck("explain", log, "--here", "--format", "json", **VARIABLES).stdout)
+
+    done = env.envcheck("report", "--log", log, "-o", "report.md", **VARIABLES)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("Wrote report.md")
+    text = (env.work / "report.md").read_text(encoding="utf-8")
+    inside = json.dumps(as_data(load_saved(str(env.work / "report.md"))))
+    assert [secret for secret in PLANTED if secret in text + inside] == []
+    assert "PyTorch version: 2.1.2" in text
+
+    pasted = tmp_path / "pasted.md"
+    pasted.write_bytes(("It fails for me.\n\n" + text).replace("\n", "\r\n").encode())
+    replayed = json.loads(run_envcheck("--from", pasted, "--format", "json").stdout)
+    assert essence(replayed) == essence(live)
+    assert replayed["findings"][0]["explains"]
+    assert not [command for command in replayed["plan"]["commands"] if "/" in command]
+
+    for form in ("json", "text"):
+        again = run_envcheck("report", "--from", pasted, "--format", form, "--lang", "zh").stdout
+        assert essence(json.loads(run_envcheck("--from", "-", "--format", "json", input=again).stdout)) == essence(live)
+
+
+def test_an_output_that_cannot_or_must_not_be_written_is_named(env):
+    log = env.write("error.log", LOG)
+    assert "would overwrite" in env.envcheck("report", "--log", log, "-o", "error.log").stderr
+    assert log.read_text() == LOG
+    done = env.envcheck("report", "-o", "no/folder/report.md")
+    assert (done.returncode, done.stderr) == (
+        2,
+        "envcheck: cannot write no/folder/report.md: No such file or directory\n",
+    )
