@@ -77,12 +77,12 @@ class Searchable:
         for place in sorted(places):
             yield max(0, place - _REACH), place + _REACH
 
-    def find(self, pattern: str) -> Iterator[re.Match[str]]:
-        """The matches, in order but for those that only a joined line has."""
+    def find(self, pattern: str, joined_first: bool = False) -> Iterator[re.Match[str]]:
+        """The matches within lines and across them. Of two that start at one place, `joined_first` picks."""
         taken: set[int] = set()
         for start, end in self._windows(pattern):
             compiled = re.compile(pattern, re.M)
-            for text in (self.text, self.flat):
+            for text in (self.flat, self.text) if joined_first else (self.text, self.flat):
                 for match in compiled.finditer(text, start, end):
                     # One at the window's edge may have been cut short; the next window has it whole.
                     is_cut = (match.end() > end - _REACH // 2 and end < len(text)) or 0 < start == match.start()

@@ -13,15 +13,6 @@ NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,60}"
 VERSION = r"\d{1,8}(?:\.\d{1,8}){1,4}(?:[.-]?(?:a|b|rc|post|dev)\d{0,14}){0,3}(?:\+[A-Za-z0-9](?:[\w.]{0,60}\w)?)?"
 _WORD_START = r"(?<![\w./\\=<>-])"
 
-# Recognised even alone on a line, or in a sentence that calls the number a version.
-_WELL_KNOWN = """
-    accelerate auto-gptq autoawq bitsandbytes datasets deepspeed diffusers dnspython eventlet fastapi flash-attn
-    flashinfer-python gevent gradio httpx huggingface-hub intel-extension-for-pytorch ipex-llm jax jaxlib keras
-    llamafactory lmdeploy modelscope ms-swift numba numpy onnx onnxruntime onnxruntime-gpu openai opencv-python pandas
-    peft pillow protobuf pydantic ray safetensors scikit-learn scipy sentence-transformers setuptools sglang tensorflow
-    tokenizers torch torch-npu torchaudio torchvision transformers trio triton trl unsloth urllib3 vllm xformers
-    xinference
-"""
 _OTHER_NAMES = {"pytorch": "torch", "flash-attention": "flash-attn", "ipex": "intel-extension-for-pytorch"}
 _NOT_PACKAGES = {"python", "python3", "cuda", "cudnn", "gcc", "ubuntu", "centos", "driver", "version", "nvidia-smi"}
 
@@ -152,8 +143,8 @@ def _merged(sightings: list[Distribution]) -> Distribution:
     )
 
 
-def find_distributions(text: str) -> tuple[Distribution, ...]:
-    known = frozenset(_WELL_KNOWN.split())
+def find_distributions(text: str, known: Collection[str]) -> tuple[Distribution, ...]:
+    """A name in `known` is recognised even alone on a line, or in a sentence that calls a number its version."""
     eggs = (_listed(name, version)._replace(kind="egg") for name, version in _EGG.findall(text))
     shown = (_listed(name, version) for name, version in _SHOWN.findall(text))
     sightings: dict[str, list[Distribution]] = {}

@@ -14,6 +14,7 @@ from envcheck.logs.launch import find_launch
 from envcheck.logs.machine import find_host, find_interpreter, find_nvidia
 from envcheck.logs.packages import find_distributions
 from envcheck.logs.tracebacks import find_failures
+from envcheck.matrix.names import well_known
 from envcheck.matrix.store import Matrices
 from envcheck.model.errors import InputError
 from envcheck.model.log import Log
@@ -103,7 +104,7 @@ def parse_log(text: str, matrices: Matrices) -> Snapshot:
     log = make_log(text)
     snapshot = _with_log(Snapshot(origin="log"), log)
     sections = {
-        "distributions": find_distributions(log.text),
+        "distributions": find_distributions(log.text, well_known(matrices)),
         "interpreter": find_interpreter(log.text, log.failures),
         "host": find_host(log.text),
         "nvidia": find_nvidia(log.text, matrices),

@@ -7,9 +7,10 @@ import re
 from envcheck.model.log import Failure, Frame, Place
 
 _FUNCTION = r"(?:<\w{1,20}>|[\w.]{1,120})"
-_NOT_A_FUNCTION = r"(?!(?:from|import|raise|return|File)\b|\w{1,80}Error\b)"
+_NOT_A_FUNCTION = r"(?!(?:from|import|raise|return|File)\b|\w{1,80}Error\b|[\w.]{1,120}(?:\(| = ))"
 _TOKEN = re.compile(
-    rf'File "(?P<plain>[^"]{{1,400}})", line \d{{1,7}}(?:,? in\b(?: {_NOT_A_FUNCTION}(?P<plain_in>{_FUNCTION}))?)?'
+    rf'File\s"(?P<plain>[^"]{{1,400}})",\sline\s\d{{1,7}}'
+    rf"(?:,?\sin\b(?:\s{_NOT_A_FUNCTION}(?P<plain_in>{_FUNCTION}))?)?"
     rf"|File (?P<notebook>[^\s\"][^\"\n]{{0,400}}?\.pyx?):\d{{1,7}}(?:, in (?P<notebook_in>{_FUNCTION}))?"
     rf"|(?<!\S)(?P<boxed>(?:[/~]|[A-Za-z]:\\)\S{{1,400}}\.pyx?|<ipython-input-[\w-]{{1,40}}>)(?::\d{{1,7}})?"
     rf" in (?P<boxed_in>{_FUNCTION})"

@@ -1,9 +1,16 @@
 """Names that errors mention without their package."""
 
+import functools
 from fnmatch import fnmatchcase
-from typing import NamedTuple, Optional, Tuple
+from typing import FrozenSet, NamedTuple, Optional, Tuple
 
+from envcheck.matrix.breaks import BREAKS, ranged
 from envcheck.matrix.store import Matrices, Table
+
+
+class WellKnown(NamedTuple):
+    id: str
+    names: Tuple[str, ...]
 
 
 class Definer(NamedTuple):
@@ -25,8 +32,17 @@ class StdlibChange(NamedTuple):
     source: str = ""
 
 
+WELL_KNOWN = Table("well_known", WellKnown, "names.toml")
 DEFINERS = Table("definer", Definer, "names.toml")
 STDLIB_CHANGES = Table("stdlib_change", StdlibChange, "names.toml")
+
+
+@functools.lru_cache(maxsize=4)
+def well_known(matrices: Matrices) -> FrozenSet[str]:
+    """Normalised names of distributions."""
+    listed = {name for row in matrices.rows(WELL_KNOWN) for name in row.names}
+    broken = {ranged(side).name for row in matrices.rows(BREAKS) for side in (row.user, row.provider)}
+    return frozenset(listed | broken) - {"python"}
 
 
 def module_defining(matrices: Matrices, name: str) -> str:

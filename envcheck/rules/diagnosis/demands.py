@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from typing import Iterator
 
 from envcheck.formats.versions import intersect, normalise_name, parse_specifier, satisfies
 from envcheck.matrix.modules import distribution_for
-from envcheck.model.finding import Finding
+from envcheck.model.finding import Finding, Fold
 from envcheck.model.remedy import Remedy, Require
 from envcheck.model.text import Message, say
 from envcheck.rules.diagnosis.owners import import_proof, known_owner, owners_of
@@ -101,7 +100,8 @@ def _refusal(facts: Facts, hit: Hit) -> Finding | None:
     users = users or (["transformers"] if "normal functioning" in hit.line and name != "transformers" else [])
     found = hit.groups.get("found") or facts.version(name)
     who: Message = users[0] if users else say("imports.the-program")
-    is_too_new = bool(found) and satisfies(found, ",".join(re.findall(r"[>~=]=?[^,]+", specifier)).replace("==", ">="))
+    floors = [f">={clause.version}" for clause in parse_specifier(specifier) or () if clause.operator[0] in ">~="]
+    is_too_new = bool(found) and satisfies(found, ",".join(floors))
     key = "demands.too-new" if is_too_new else "demands.too-old" if found else "demands.needs"
     return Finding(
         hit.severity,
@@ -131,8 +131,8 @@ def _unresolvable(facts: Facts) -> Finding | None:
             )
             users = tuple(filter(None, ranges))
             key = "demands.pinned-against" if "" in ranges else "demands.unresolvable"
-            wording = say(key, name=name, users=users)
-            return Finding("error", (name, *users), wording, (verdict.quote, *sides), explains=True)
+            wording, folds = say(key, name=name, users=users), (Fold("requirements-conflict"),)
+            return Finding("error", (name, *users), wording, (verdict.quote, *sides), folds=folds, explains=True)
     return None
 
 

@@ -6,7 +6,7 @@ import re
 from typing import Iterator
 
 from envcheck.matrix.modules import distribution_for
-from envcheck.matrix.names import StdlibChange, module_defining, module_of_family, stdlib_change
+from envcheck.matrix.names import StdlibChange, module_defining, module_of_family, stdlib_change, well_known
 from envcheck.model.finding import Finding
 from envcheck.model.log import Frame
 from envcheck.model.remedy import FindRelease, Reinstall, Remedy, Require
@@ -62,6 +62,10 @@ def _search(facts: Facts, user: str, provider: str) -> tuple[Remedy, ...]:
 
 def _mismatch(facts: Facts, hit: Hit, provider: str, lack: Text, proof: str, frame: Frame | None) -> Finding:
     user = frame_owner(facts, frame) if frame else ""
+    # transformers and diffusers import lazily, and name the module only in their message.
+    lazy = re.match(r"Failed to import (\w{1,80})\.", hit.failure.message) if hit.failure else None
+    if lazy and owner(facts, lazy[1]) != provider:
+        user, frame = owner(facts, lazy[1]), None
     user = "" if user == provider else user
     verdict = compare(facts, user, provider) if user else Verdict()
     if frame and frame.place == "remote":
@@ -128,13 +132,16 @@ def absent_name(facts: Facts, hit: Hit, module: str, name: str, is_module: bool 
         return python_mismatch(facts, hit, f"{module}.{name}", change)
     top, frame = module.partition(".")[0], caller(hit.frames)
     in_site = module_at(hit.groups.get("path", "")) or any(frame.package == top for frame in hit.frames)
-    if not (in_site or known_owner(facts, module) or (is_module and frame and frame.place == "site")):
-        return None
     provider = owner(facts, module)
+    if not provider or not (
+        in_site or is_module or known_owner(facts, module) or provider in well_known(facts.matrices)
+    ):
+        return None
     if hit.is_quiet and is_module and not _COMPILED.fullmatch(name):
         wording = say("imports.optional-part", module=f"{module}.{name}")
         return Finding("note", (provider,), wording, (hit.quote,))
-    is_own = frame is not None and frame_owner(facts, frame) == provider
+    is_wrapped = hit.failure is not None and hit.failure.message.startswith("Failed to import ")
+    is_own = frame is not None and frame_owner(facts, frame) == provider and not is_wrapped
     if is_own or hit.groups.get("partial") or (is_module and _COMPILED.fullmatch(name)):
         return _inconsistent(facts, hit, module, name)
     proof = import_proof(facts, hit.frames) if frame and frame.package and frame.function == "<module>" else ""

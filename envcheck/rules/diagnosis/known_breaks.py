@@ -67,9 +67,7 @@ def _for_another_user(facts: Facts, rows: Sequence[Break], hit: Hit) -> Finding 
     goes_back = wanted.specifier.startswith(("<", "!="))
     return Finding(
         hit.severity,
-        tuple(
-            name for name in (provider, user, *(ranged(row.user).name for row in suspects)) if name and name != "python"
-        ),
+        tuple(name for name in (provider, user or wanted.name) if name != "python"),
         say(
             "diagnosis.provider-too-new" if goes_back or not fix else "diagnosis.provider-too-old",
             provider=f"{provider} {facts.version(provider) or ranged(row.provider).specifier}".strip(),

@@ -78,7 +78,9 @@ def _too_few_tokens(facts: Facts, hit: Hit) -> Finding:
         evidence.append(say("kv-cache.left-over"))
     longer = min(_rounded(facts.snapshot.log.launch.longest_length or 0), length - 1)
     evidence.append(say("kv-cache.calibrated", length=longer) if longer > tokens else say("kv-cache.may-be-longer"))
-    return _too_long(facts, hit, "kv-cache.tokens", max(longer, _rounded(tokens)), evidence, tokens=tokens)
+    return _too_long(
+        facts, hit, "kv-cache.tokens", max(longer, _rounded(tokens * _REPEATABLE)), evidence, tokens=tokens
+    )
 
 
 def _too_few_bytes(facts: Facts, hit: Hit) -> Finding:

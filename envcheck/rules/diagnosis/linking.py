@@ -73,8 +73,12 @@ def _strength(facts: Facts, reading: _Reading, cause: Finding) -> int:
     finding, failure = reading.finding, reading.failure
     frames = failure.frames if failure else ()
     in_frames = owners_of(facts, frames)
-    is_unexplained = reading.standing == "unexplained"
-    at_fault = {*finding.packages[: 1 if is_unexplained else None], *(named_in(facts, failure) if failure else ())}
+    is_unexplained = reading.standing in ("unexplained", "symptom")
+    blamed = finding.packages[: 1 if reading.standing == "unexplained" else None]
+    if not blamed and (finding.area in ("install", "packages", "binary") or is_at_import(frames)):
+        blamed = tuple(in_frames[:1])
+    code = frames[-1].code if frames else ""
+    at_fault = {*blamed, *named_in(facts, reading.quote.values["line"], code)}
     involved = {*at_fault, *in_frames}
     named = set(cause.packages)
     if cause.wording == finding.wording:
@@ -87,7 +91,7 @@ def _strength(facts: Facts, reading: _Reading, cause: Finding) -> int:
         return 0
     if "monkeypatch" in (finding.area, cause.area):
         return _SURE if named & involved and (finding.area == cause.area or is_unexplained) else 0
-    if finding.area in ("gpu", "system") and reading.standing != "general":
+    if finding.area in ("gpu", "system") and reading.standing != "general" and not is_at_import(frames):
         return _POSSIBLE if finding.area == cause.area and named & at_fault else 0
     if cause.area == "install":
         return _SURE if named & at_fault else _POSSIBLE if named & involved and is_at_import(frames) else 0
@@ -136,6 +140,17 @@ def _tie(facts: Facts, readings: Sequence[_Reading], others: list[Finding]) -> t
     return left, list(dict.fromkeys(causes))
 
 
+def _without_repeated_cures(readings: Sequence[_Reading], causes: Sequence[Finding]) -> list[_Reading]:
+    """One fault often shows in several wordings. The reading that names the most stands for those with its cure."""
+    cures = [cause.remedies for cause in causes]
+    kept = set()
+    for reading in sorted(readings, key=lambda item: (item.finding.id != "known-break", not item.finding.is_alarm)):
+        if not reading.finding.remedies or reading.finding.remedies not in cures:
+            cures.append(reading.finding.remedies)
+            kept.add(id(reading))
+    return [reading for reading in readings if id(reading) in kept]
+
+
 def _without_consequences(readings: Sequence[_Reading], has_cause: bool) -> list[_Reading]:
     """A known cause makes the unexplained errors, and the symptoms that were raised after it, mere consequences."""
     known = [item for item in readings if item.finding.explains and item.standing not in ("symptom", "unexplained")]
@@ -175,6 +190,7 @@ def link(facts: Facts, findings: Sequence[Finding]) -> list[Finding]:
     others = [finding for finding, quote in quotes if quote is None]
     readings = _best_readings(facts, [_reading(facts, finding, quote) for finding, quote in quotes if quote])
     readings, causes = _tie(facts, readings, others)
+    readings = _without_repeated_cures(readings, [others[index] for index in causes])
     readings = _without_consequences(readings, bool(causes))
     explaining = [reading for reading in readings if reading.finding.explains]
     only_own = bool(explaining) and not causes and all(reading.standing == "application" for reading in explaining)

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from envcheck.formats.versions import numbers
 from envcheck.matrix.libraries import Library, find_library, string_abi, symbol_owner
-from envcheck.model.finding import Area, Finding, Severity
+from envcheck.model.finding import Area, Finding
 from envcheck.model.remedy import Remedy, SystemPackage
 from envcheck.model.text import Message, say
 from envcheck.rules.diagnosis.owners import described, import_proof, module_at, owner, owners_of
@@ -86,17 +86,13 @@ def _finding(
 ) -> Finding:
     name = _needer(facts, hit)
     who: Message = described(facts, name) or say("loader.a-package")
-    severity: Severity = hit.severity
-    # TensorFlow tries every GPU library, whether or not there is a GPU.
-    if "dlerror" in hit.line and not mentions(facts, "Skipping registering GPU devices"):
-        severity = "note"
     return Finding(
-        severity,
+        hit.severity,
         tuple(filter(None, (name if item == "*" else item for item in blamed))),
         say(f"loader.{key}", who=who, name=name or say("loader.that-package"), **values),
         (hit.quote,),
         remedies=remedies,
-        explains=severity != "note",
+        explains=True,
         proof=import_proof(facts, hit.frames),
         area=area,
     )
@@ -121,6 +117,10 @@ def _missing_cuda_library(facts: Facts, hit: Hit, name: str, row: Library) -> Fi
 
 def _missing_library(facts: Facts, hit: Hit) -> Finding:
     name = hit.groups["library"].rstrip(".")
+    # TensorFlow tries every GPU library, whether or not there is a GPU, and needs TensorRT even less.
+    is_needed = mentions(facts, "Skipping registering GPU devices") and "nvinfer" not in name
+    if "dlerror" in hit.line and not is_needed:
+        return Finding("note", ("tensorflow",), say("loader.tried", library=name), (hit.quote,))
     row = find_library(facts.matrices, name) or find_library(facts.matrices, name + ".12")
     if row is None:
         return _finding(facts, hit, "missing", ("*",), subject=name)

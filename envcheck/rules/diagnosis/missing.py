@@ -113,7 +113,10 @@ def _missing_module(facts: Facts, hit: Hit) -> Finding | None:
         return Finding(hit.severity, users, wording, (hit.quote,), explains=True, area="system")
     # Python names the first part of a path that is missing, so the rest is there.
     if parent and not is_namespace(parent):
-        return absent_name(facts, hit, parent, leaf, is_module=True) or _not_installed(facts, hit, module.split(".")[0])
+        top = parent.partition(".")[0]
+        if known_owner(facts, top) or not _is_local(hit, top):
+            return absent_name(facts, hit, parent, leaf, is_module=True)
+        return _not_installed(facts, hit, top)
     return _not_installed(facts, hit, module)
 
 

@@ -9,7 +9,7 @@ from envcheck.model.finding import Finding
 from envcheck.model.remedy import Require
 from envcheck.model.text import say
 from envcheck.rules.diagnosis.owners import described
-from envcheck.rules.diagnosis.reading import Hit, hits
+from envcheck.rules.diagnosis.reading import Hit, hits, mentions
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
 
@@ -42,8 +42,8 @@ def _is_a_lookup(facts: Facts, hit: Hit) -> bool:
     if hit.frames:
         return hit.frames[-1].file == "configuration_auto.py"
     # Alone, only a name such as `qwen2` is more likely a model's than any other key.
-    has_number = any(char.isdigit() for char in hit.groups["type"])
-    return has_number and first_transformers(facts.matrices, hit.groups["type"]) not in (None, "0")
+    is_likely = any(char.isdigit() for char in hit.groups["type"]) or mentions(facts, "[Tt]ransformers|AutoModel|vllm")
+    return is_likely and first_transformers(facts.matrices, hit.groups["type"]) not in (None, "0")
 
 
 @rule("log-model-type", "packages", needs=("log",), rank=75, topic="model-types")

@@ -8,7 +8,7 @@ from typing import Sequence
 
 from envcheck.formats.versions import is_valid_name, normalise_name
 from envcheck.matrix.modules import distribution_for
-from envcheck.model.log import Failure, Frame
+from envcheck.model.log import Frame
 from envcheck.rules.diagnosis.reading import DOTTED, is_at_import
 from envcheck.rules.facts import Facts
 
@@ -75,13 +75,15 @@ def caller(frames: Sequence[Frame]) -> Frame | None:
     return None
 
 
-def named_in(facts: Facts, failure: Failure) -> list[str]:
-    """The distributions that a failure's message or its last line of code names."""
-    modules = [module_at(word) for word in failure.message.split() if "-packages" in word]
-    code = failure.frames[-1].code if failure.frames else ""
-    modules += re.findall(rf"(?:^import |^from )({DOTTED})", code)
-    modules += re.findall(rf"'({DOTTED})'", failure.message)
-    return [name for name in dict.fromkeys(known_owner(facts, module) for module in modules if module) if name]
+def named_in(facts: Facts, line: str, code: str = "") -> list[str]:
+    """The distributions that an error's line names, by a module, a file or a command, or that its code imports."""
+    modules = [module_at(word) for word in line.split() if "-packages" in word]
+    modules += re.findall(rf"^(?:import|from) ({DOTTED})", code)
+    modules += re.findall(rf"'({DOTTED})'", line)
+    names = [known_owner(facts, module) for module in modules if module]
+    for command in re.findall(r"/bin/([\w.-]{1,80}):", line):
+        names += [found.name for found in facts.installed.values() if command in found.scripts]
+    return [name for name in dict.fromkeys(names) if name]
 
 
 def described(facts: Facts, name: str) -> str:

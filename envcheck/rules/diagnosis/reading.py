@@ -77,7 +77,10 @@ def hits(facts: Facts, *patterns: str) -> Iterator[Hit]:
     """Where the patterns match, but for the source code that a notebook prints round each frame."""
     log = facts.snapshot.log
     for pattern in patterns:
-        for _, match in zip(range(_MOST_HITS), _searchable(log.text).find(pattern)):
+        # An optional ending may have been wrapped onto the next line; a wildcard should stop at the end of its own.
+        for _, match in zip(
+            range(_MOST_HITS), _searchable(log.text).find(pattern, joined_first=pattern.endswith(")?"))
+        ):
             hit = hit_at(log, match.start(), match.end(), match.groupdict(""))
             among_frames = hit.failure is not None and hit.offset < hit.failure.head
             line_start = log.text.rfind("\n", max(0, hit.offset - 400), hit.offset) + 1
