@@ -80,6 +80,7 @@ def rough_reasons(launch: Launch) -> tuple[str, ...]:
         "lora": launch.settings.enable_lora,
         "parallel-release": gpus > 1 and launch.era.loses_memory_in_parallel,
         "many-gpus": gpus > 4,
+        "unified": launch.card.is_unified,
     }
     return (*launch.shape.rough, *(reason for reason, applies in reasons.items() if applies))
 

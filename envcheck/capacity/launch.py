@@ -26,6 +26,8 @@ class Card(NamedTuple):
     free_mib: int | None = None
     name: str = ""
     capability: str = ""
+    # It shares the system's memory.
+    is_unified: bool = False
 
     @property
     def usable_bytes(self) -> int:

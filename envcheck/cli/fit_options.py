@@ -124,7 +124,7 @@ def choose_card(arguments: argparse.Namespace, snapshot: Snapshot, matrices: Mat
         raise InputError(say("fit.usage.no-gpu"))
     if (gpu.memory_total_mib or 0) not in _CARD_MIB:
         raise InputError(say("fit.usage.no-memory", name=gpu.name))
-    return Card(gpu.memory_total_mib or 0, gpu.memory_free_mib, gpu.name, gpu.capability), count
+    return Card(gpu.memory_total_mib or 0, gpu.memory_free_mib, gpu.name, gpu.capability, gpu.unified_memory), count
 
 
 def check_launch(launch: Launch) -> Launch:

@@ -7,6 +7,7 @@ import os
 import sys
 
 import envcheck
+from envcheck.cli.explain import calibrated
 from envcheck.cli.options import add_environment_options, read_policy, read_request
 from envcheck.cli.output import progress_bar
 from envcheck.cli.parser import Parser
@@ -71,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     _refuse_own_input(arguments)
     log = None if arguments.log is None else read_log(arguments.log)
     gathered = _gather(request, matrices, language)
-    snapshot = gathered.snapshot if log is None else attach_log(gathered.snapshot, log, matrices)
+    snapshot = gathered.snapshot if log is None else calibrated(attach_log(gathered.snapshot, log, matrices), matrices)
     lean = Saved(without_unused_extras(Facts(snapshot, matrices)), gathered.details, envcheck.__version__)
     redacted = redact(lean, find_identity(os.environ))
     report = make_report(redacted, lambda each: assess(each, matrices, policy.ignore), language)

@@ -12,6 +12,7 @@ import re
 from typing import Callable, Iterable, Iterator, Match, Pattern
 
 from envcheck.formats.versions import normalise_name
+from envcheck.model.log import Log
 from envcheck.model.saved import Identity, Saved
 from envcheck.model.snapshot import Snapshot
 from envcheck.report import sensitive
@@ -175,18 +176,20 @@ class Redactor:
             text = edited(text, list(find(text)))
         return text
 
-    def saved(self, saved: Saved) -> Saved:
-        log = saved.snapshot.log
+    def _log(self, log: Log) -> Log:
         for find in self._passes:
             log = edited_log(log, list(find(log.text)))
+        return log
+
+    def saved(self, saved: Saved) -> Saved:
         cached = functools.lru_cache(maxsize=None)(self.text)
 
         def rewrite(text: str, path: tuple[str, ...]) -> str:
             # Alone in a field, four numbers are a version, unless the field is free for anything.
             is_version = sensitive.IPV4.fullmatch(text) and not {"variables", "log"} & set(path)
-            return text if is_version or path[-2:] == ("log", "text") else cached(text)
+            return text if is_version else cached(text)
 
-        return rewritten(saved._replace(snapshot=saved.snapshot._replace(log=log)), rewrite)
+        return rewritten(saved, rewrite, self._log)
 
 
 def _vocabulary(snapshot: Snapshot) -> set[str]:

@@ -37,21 +37,29 @@ def _own_words(record: type) -> frozenset[str]:
     return frozenset(name for name, annotation in typing.get_type_hints(record).items() if _is_literal(annotation))
 
 
-def rewritten(value: Record, rewrite: Rewrite, path: tuple[str, ...] = ()) -> Record:
-    """Mapping keys are rewritten too, apart from the names of sections and of a message's placeholders."""
-    node: Any = value
-    if isinstance(node, str):
-        node = rewrite(node, path)
-    elif hasattr(node, "_fields"):
-        kept = _own_words(typing.cast(Any, type(node)))
-        fields = zip(node._fields, node)
-        node = type(node)(*(item if name in kept else rewritten(item, rewrite, (*path, name)) for name, item in fields))
-    elif isinstance(node, (tuple, list)):
-        node = tuple(rewritten(item, rewrite, path) for item in node)
-    elif isinstance(node, Mapping):
-        has_own_keys = path[-1:] in (("coverage",), ("values",))
-        node = {key if has_own_keys else rewrite(key, path): rewritten(node[key], rewrite, path) for key in node}
-    return typing.cast(Record, node)
+def rewritten(value: Record, rewrite: Rewrite, rewrite_log: Callable[[Log], Log] | None = None) -> Record:
+    """Mapping keys are rewritten too, apart from the names of sections and of a message's placeholders.
+
+    A Log holds offsets into its text, so wherever one occurs, `rewrite_log` sees to the text in place of `rewrite`.
+    """
+
+    def visit(node: Any, path: tuple[str, ...]) -> Any:
+        if isinstance(node, str):
+            return rewrite(node, path)
+        if hasattr(node, "_fields"):
+            kept = _own_words(typing.cast(Any, type(node)))
+            if rewrite_log and isinstance(node, Log):
+                node, kept = rewrite_log(node), kept | {"text"}
+            fields = zip(node._fields, node)
+            return type(node)(*(item if name in kept else visit(item, (*path, name)) for name, item in fields))
+        if isinstance(node, (tuple, list)):
+            return tuple(visit(item, path) for item in node)
+        if isinstance(node, Mapping):
+            has_own_keys = path[-1:] in (("coverage",), ("values",))
+            return {key if has_own_keys else rewrite(key, path): visit(node[key], path) for key in node}
+        return node
+
+    return typing.cast(Record, visit(value, ()))
 
 
 def strings_in(value: object) -> list[str]:

@@ -17,6 +17,7 @@ from typing import Any, Mapping, NamedTuple
 from envcheck.formats.encoding import decode_text
 from envcheck.model.codec import decode, encode
 from envcheck.model.errors import InputError
+from envcheck.model.log import Log
 from envcheck.model.saved import Saved
 from envcheck.model.snapshot import FORMAT_VERSION, Coverage, Snapshot
 from envcheck.model.text import Text, say
@@ -27,6 +28,8 @@ END = "envcheck-snapshot-end"
 LARGEST_FILE = 8 << 20
 LARGEST_UNPACKED = 8 << 20
 LONGEST_STRING = 20_000
+LONGEST_LOG = 1 << 20
+_MOST_FAILURES = 2000
 _MOST_VALUES = 400_000
 _DEEPEST = 24
 _LINE = 120
@@ -121,12 +124,16 @@ def _revived(value: Any) -> Any:
 
 
 def _harmless(text: str, path: tuple[str, ...]) -> str:
-    if path[-2:] == ("log", "text"):
-        return text
     if path[-1] in _VERSION_FIELDS:
         return re.sub(r"[^\w.+!~:-]", "_", text[:100], flags=re.ASCII).lstrip("-")
     text = text[:LONGEST_STRING]
     return text if _MULTILINE & set(path) else text.replace("\n", " ")
+
+
+def _consistent(log: Log) -> Log:
+    text = log.text[:LONGEST_LOG]
+    inside = (failure for failure in log.failures if 0 <= failure.start <= failure.end <= len(text))
+    return log._replace(text=text, failures=tuple(inside)[:_MOST_FAILURES])
 
 
 def _snapshot(data: Mapping[str, Any], where: str) -> Snapshot:
@@ -149,8 +156,6 @@ def _snapshot(data: Mapping[str, Any], where: str) -> Snapshot:
             snapshot = snapshot.with_section(name, getattr(snapshot, name), unreadable)
     if not any(map(snapshot.has, sections)):
         raise InputError(say("saved.no-snapshot", where=where))
-    if not all(0 <= each.start <= each.end <= len(snapshot.log.text) for each in snapshot.log.failures):
-        raise InputError(say("saved.damaged", where=where))
     return snapshot
 
 
@@ -164,7 +169,8 @@ def parse_saved(text: str, where: str) -> Saved:
     if version > FORMAT_VERSION:
         raise InputError(say("saved.newer", where=where, found=version, known=FORMAT_VERSION))
     envelope = decode(_Envelope, document, where, allow_unknown_keys=True)
-    return rewritten(Saved(_snapshot(envelope.snapshot, where), envelope.details, envelope.envcheck), _harmless)
+    saved = Saved(_snapshot(envelope.snapshot, where), envelope.details, envelope.envcheck)
+    return rewritten(saved, _harmless, _consistent)
 
 
 def holds_snapshot(text: str) -> bool:

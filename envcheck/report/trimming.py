@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any, Collection, Iterator, Mapping
 
@@ -18,7 +19,7 @@ GAP = "[...]\n"
 _ALARMING = re.compile(r"Error|Exception|ERROR|error:|WARN|Warning|Fatal|fault|Killed|failed")
 _HEAD_LINES = 20
 # Leaving out a package or one of its requirements would change the findings, and a log is cut by its own method.
-_KEPT_WHOLE = ("origin", "coverage", "distributions", "log")
+_KEPT_WHOLE = ("distributions", "log")
 
 
 def without_unused_extras(facts: Facts) -> Snapshot:
@@ -79,6 +80,8 @@ def shortened_log(log: Log, size: int, quoted: Collection[str] = ()) -> Log:
 
 
 def _first_items(value: Any, count: int) -> Any:
+    if isinstance(value, Log):
+        return value
     if hasattr(value, "_fields"):
         return type(value)(*(_first_items(item, count) for item in value))
     if isinstance(value, tuple):
@@ -92,15 +95,15 @@ def within_limits(snapshot: Snapshot, characters: int, items: int, log_size: int
     """Cut every string, list and the log to a size. A section that loses anything is marked as partial."""
 
     def shortened(text: str, path: tuple[str, ...]) -> str:
-        if len(text) <= characters or path[-2:] == ("log", "text"):
+        if len(text) <= characters:
             return text
         # Paths differ at their ends, and a traceback ends in its error.
         return f"{text[: characters // 2]} [...] {text[-characters // 2 :]}"
 
     for section in (name for name in Snapshot._fields if snapshot.has(name)):
         before = getattr(snapshot, section)
-        after = shortened_log(before, log_size, quoted) if section == "log" else before
-        after = rewritten(after if section in _KEPT_WHOLE else _first_items(after, items), shortened, (section,))
+        shorten_log = functools.partial(shortened_log, size=log_size if section == "log" else characters, quoted=quoted)
+        after = rewritten(before if section in _KEPT_WHOLE else _first_items(before, items), shortened, shorten_log)
         if after != before:
             # The list of packages is still complete, and rules depend on knowing that.
             state = snapshot.coverage[section].state if section == "distributions" else "partial"

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envcheck.logs.reader import attach_log
+from envcheck.logs.reader import attach_log, make_log
 from envcheck.model.saved import Identity, Saved
+from envcheck.model.trials import Trial, Trials
 from envcheck.probes.identity import find_identity
 from envcheck.report.redaction import Redactor, redact
 from envcheck.report.rewriting import rewritten
@@ -117,6 +118,12 @@ def test_failures_still_point_at_their_text():
     (failure,) = after.failures
     assert after.text[failure.head : failure.end].strip() == "OSError: 192.0.2.1"
     assert (failure.message, failure.frames[0].path) == ("192.0.2.1", "/home/someuser1/a.py")
+
+
+def test_the_output_of_a_failed_import_is_redacted_like_a_log():
+    trial = Trial("app", "import app", log=make_log("OSError: /home/wrenna/x from 10.1.2.3"))
+    after = redact(Saved(STACK.with_section("trials", Trials(failed=(trial,)))), Identity()).snapshot
+    assert after.trials.failed[0].log == make_log("OSError: /home/someuser1/x from 192.0.2.1")
 
 
 class Later(NamedTuple):
