@@ -6,7 +6,7 @@ import os
 from typing import Mapping, NamedTuple
 
 from envcheck.examine import Request
-from envcheck.formats.versions import normalise_name
+from envcheck.formats.versions import normalise_name, parse_version
 from envcheck.mend.dialogue import Dialogue
 from envcheck.mend.display import undo_blocks
 from envcheck.model.errors import InputError
@@ -83,7 +83,7 @@ def _require_untouched(journal: Journal, place: Place) -> None:
     present = {normalise_name(stem.partition("-")[0]): stem.partition("-")[2] for stem in names}
     for name, installed, _ in net_changes(journal):
         found = present.get(name, "")
-        if found.partition("+")[0] != installed.partition("+")[0]:
+        if parse_version(found.partition("+")[0]) != parse_version(installed.partition("+")[0]):
             raise InputError(say("fix.undo.changed-since", name=name, folder=journal.folder))
     for step in journal.record.steps:
         if step.action != "add" and not os.path.lexists(journal.inside(step.saved)):

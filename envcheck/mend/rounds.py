@@ -102,9 +102,6 @@ class _Rounds:
             if not self._repairs:
                 raise
             raise InputError(say("fix.stopped-part-way", cause=error.text)) from None
-        finally:
-            if self._journal and not self._journal.record.steps:
-                self._journal.close()
 
     def _round(self) -> Outcome | None:
         order, workshop = self._order, self._workshop
@@ -193,13 +190,14 @@ class _Rounds:
     def _transaction(self) -> Iterator[Journal]:
         """Whatever ends the block early, Ctrl-C included, takes its steps back."""
         try:
-            journal = self._journal = self._journal or start_journal(self._workshop.place)
+            journal = self._journal or start_journal(self._workshop.place)
             earlier = journal.record
             try:
                 yield journal
             except BaseException:
                 self._take_back(journal, earlier)
                 raise
+            self._journal = journal
         except OSError as error:
             raise InputError(say("fix.failed", cause=_describe(error))) from None
 
@@ -235,7 +233,7 @@ class _Rounds:
             frozenset(self._failed) - proved,
             (*setbacks, *self._obstacles),
             self._sizes,
-            self._journal.folder if self._journal and self._repairs else "",
+            self._journal.folder if self._journal else "",
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Collection, Iterable, Sequence
 
-from envcheck.formats.versions import exact_pin, intersect, is_satisfiable, satisfies
+from envcheck.formats.versions import exact_pin, intersect, is_satisfiable, parse_specifier, satisfies
 from envcheck.matrix.breaks import BREAKS, ranged
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Reinstall, Remedy, Remove, Require
@@ -92,6 +92,10 @@ def _narrowed(facts: Facts, remedy: Require, moving: Collection[str]) -> Require
 
 def merge(facts: Facts, remedies: Sequence[Remedy], moving: Collection[str] = ()) -> tuple[Remedy, ...]:
     """One Require for each package, narrowed by what its dependents accept; nothing twice."""
+    # Merged, a range that cannot be read would become no range at all.
+    remedies = [
+        item for item in remedies if not isinstance(item, Require) or parse_specifier(item.specifier) is not None
+    ]
     required: dict[str, Require] = {}
     for remedy in remedies:
         if isinstance(remedy, Require):

@@ -35,7 +35,7 @@ _SETTINGS = {
     "NO_COLOR": "1",
 }
 _UNREACHABLE = re.compile(
-    r"Failed to fetch|Failed to download|error sending request|Retrying \(Retry\(total=0|Could not fetch URL"
+    r"Failed to fetch|network timeout|error sending request|Retrying \(Retry\(total=0|Could not fetch URL"
     r"|Max retries exceeded|Read timed out|Network connectivity is disabled"
 )
 
@@ -76,7 +76,9 @@ class Installer(abc.ABC):
         if "No space left on device" in output or "Disk quota exceeded" in output:
             raise InputError(say("fix.installer.disk-full", cause=_gist(output)))
         unreachable = next((line for line in output.splitlines() if _UNREACHABLE.search(line)), None)
-        if unreachable and source == "wheels" and "--offline" not in command:
+        # pip goes on without an extra index that is down, and so has a real answer.
+        is_answered = re.search(r"from versions: \d|ResolutionImpossible", output)
+        if unreachable and not is_answered and source == "wheels" and "--offline" not in command:
             cause = output[output.index(unreachable) :]
             raise InputError(say("fix.installer.unreachable", cause=_gist(f"error: {cause}")[len("error: ") :]))
         if outcome.status is None:

@@ -64,6 +64,7 @@ class Journal:
     def apply(self, changes: Sequence[Change], steps: Sequence[Step]) -> None:
         """Write the steps down, then take them."""
         earlier = self.record
+        os.makedirs(self.folder, exist_ok=True)
         self._note("applying", self.begun)
         self._save(earlier._replace(changes=(*earlier.changes, *changes), steps=(*earlier.steps, *steps)))
         self._forward(len(earlier.steps))
@@ -79,10 +80,16 @@ class Journal:
 
     def return_to(self, earlier: Record) -> None:
         """Take back every step that came after `earlier`."""
-        self._backward(len(earlier.steps))
+        count = len(earlier.steps)
+        self._backward(count)
+        if not count:  # closing needs no room, where saving would
+            self.close()
+            self.record = earlier
+            return
         if self.record != earlier:
             self._save(earlier)
-        self._note("done", len(earlier.steps))
+        self._note("done", count)
+        shutil.rmtree(self.inside("new", str(count)), ignore_errors=True)
 
     def undo(self) -> None:
         self._backward(0)
@@ -91,7 +98,8 @@ class Journal:
         for index in reversed(range(end, self.begun)):
             self._note("undoing", index + 1)
             self._take(self.record.steps[index], backwards=True)
-        self._note("undoing", end)
+        if self.begun > end:
+            self._note("undoing", end)
 
     def _take(self, step: Step, backwards: bool) -> None:
         saved, new = self.inside(step.saved), self.inside(step.new)
@@ -147,9 +155,15 @@ def _numbers(place: Place) -> List[int]:
     return sorted(int(name[4:]) for name in names if re.fullmatch(r"fix-[1-9][0-9]*", name))
 
 
+def _was_never_begun(folder: str) -> bool:
+    return not any(os.path.lexists(os.path.join(folder, name)) for name in (_RECORD, _PROGRESS, "aside"))
+
+
 def start_journal(place: Place) -> Journal:
-    folder = os.path.join(place.home, f"fix-{max(_numbers(place), default=0) + 1}")
-    os.makedirs(folder)
+    """Its folder is made with its first file. A run that was killed before its first step leaves its number free."""
+    folders = {number: os.path.join(place.home, f"fix-{number}") for number in _numbers(place)}
+    taken = [number for number, folder in folders.items() if not _was_never_begun(folder)]
+    folder = os.path.join(place.home, f"fix-{max(taken, default=0) + 1}")
     return Journal(folder, Record(FORMAT_VERSION, place.home, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())))
 
 
@@ -159,7 +173,7 @@ def latest_journal(place: Place) -> Optional[Journal]:
         folder = os.path.join(place.home, f"fix-{number}")
         if os.path.exists(os.path.join(folder, _RECORD)):
             journal = _open(folder)
-            if journal.record.home == place.home:
+            if journal.record.home == place.home and journal.record.steps:
                 _validate(journal, place)
                 return journal
     return None

@@ -19,8 +19,8 @@ from envcheck.repair.ownership import (
     other_owner,
     requirement_and_build,
     specifier_of,
-    uses_uv,
 )
+from envcheck.repair.ownership import uses_uv as uses_uv
 from envcheck.rules.facts import Facts
 
 

@@ -133,13 +133,13 @@ def with_direct_steps(draft: Draft, remedies: Sequence[Remedy], workshop: Worksh
 
 def _reinstalled(facts: Facts, remedy: Reinstall, workshop: Workshop, permission: Permission) -> Fetch:
     requirement, build = requirement_and_build(facts, as_requirement(facts, remedy))
-    installer = workshop.installer(build)
-    version = requirement.partition("==")[2] or installer.release(remedy.name, "")
+    version = requirement.partition("==")[2]
     if not version:
-        raise Refused(say("fix.needs-build", name=remedy.name))
+        raise Refused(say("fix.nothing-to-change"))
     if remedy.from_source:
         return Fetch(remedy.name, version, source="any", compile=True)
-    if build or "+" in version or installer.release(remedy.name, f"=={version}"):
+    installer = workshop.installer(build)
+    if build or installer.release(remedy.name, f"=={version}"):
         return Fetch(remedy.name, version, build)
     fetch = Fetch(remedy.name, version, source="any" if permission.may_build else "pure")
     if not permission.may_build:

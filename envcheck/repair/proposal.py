@@ -142,35 +142,53 @@ class Proposer:
         working = self._prover.working(modules)
         return "\n".join(f"import {module}" for module in modules if module not in working)
 
+    def _ladders(self, draft: Draft, remedy: Require, moving: Collection[str]) -> Iterator[Ladder]:
+        """Through the releases in the range that the staying dependents accept."""
+        narrowed = next(item for item in merge(draft.facts, [remedy], moving) if isinstance(item, Require))
+        start = draft.facts.version(remedy.name)
+        for upwards in (True, False) if start else (False,):
+            yield Ladder(self._workshop.installer(), remedy.name, narrowed.specifier, start or "99999", upwards)
+
+    def _at_nearest(self, draft: Draft, remedy: Require, moving: Collection[str]) -> Require:
+        ladders = self._ladders(draft, remedy, moving) if _is_open(remedy) and draft.facts.has(remedy.name) else ()
+        return next((replace(remedy, specifier=f"=={ladder[0]}") for ladder in ladders if ladder.clip(0) == 0), remedy)
+
     def _require(self, draft: Draft, finding: Finding, wanted: Sequence[Require]) -> Attempt:
         """An open range ends at the nearest release that works. The newest often breaks something else."""
-        proof = self._proof(draft, finding)
+        proof, moving = self._proof(draft, finding), moved_by(wanted)
         attempts: list[Attempt] = []
-        ranged = next((item for item in wanted if not exact_pin(item.specifier) and not item.build), None)
+        ranged = next(filter(_is_open, wanted), None)
+
+        def leave_to_installer() -> Attempt:
+            return self._bench.attempt(draft, finding, proof, wanted, self._required, from_source=True)
+
+        if ranged is None:
+            return leave_to_installer()
+        others = tuple(item for item in wanted if item is not ranged)
+        nearest = tuple(self._at_nearest(draft, item, moving) for item in others)
 
         def attempt(version: str) -> Verdict:
-            pinned = [replace(item, specifier=f"=={version}") if item is ranged else item for item in wanted]
-            attempts.append(self._bench.attempt(draft, finding, proof, pinned, self._required))
+            for rest in dict.fromkeys([nearest, others]):
+                pinned = [replace(ranged, specifier=f"=={version}"), *rest]
+                attempts.append(self._bench.attempt(draft, finding, proof, pinned, self._required))
+                if attempts[-1].grade == Grade.WORKS:
+                    break
             return attempts[-1].verdict
 
-        def leave_to_installer() -> None:
-            attempts.append(self._bench.attempt(draft, finding, proof, wanted, self._required, from_source=True))
-
-        start = draft.facts.version(ranged.name) if ranged else ""
-        if ranged is None or not start:
-            leave_to_installer()
-            if ranged is None or attempts[0].grade in (Grade.WORKS, Grade.FAILS_STILL):
+        is_installed = ranged.name in draft.facts.installed
+        if not is_installed:
+            attempts.append(leave_to_installer())
+            if attempts[0].grade in (Grade.WORKS, Grade.FAILS_STILL):
                 return attempts[0]
-        narrowed = next(item for item in merge(draft.facts, [ranged], moved_by(wanted)) if isinstance(item, Require))
-        for upwards in (True, False) if start else (False,):
-            ladder = Ladder(self._workshop.installer(), ranged.name, narrowed.specifier, start or "99999", upwards)
+        for ladder in self._ladders(draft, ranged, moving):
             version = nearest_working(ladder, attempt, tries=_TRIES_FOR_HEAVY if is_heavy(ranged.name) else _TRIES)
             if version:
                 return _attempt_with(attempts, ranged.name, version)
-        if start and all(found.grade >= Grade.UNMENDED for found in attempts):
-            leave_to_installer()
-            attempts.reverse()  # its refusal speaks of the whole range
-        return min(attempts, key=lambda found: found.grade)
+        if is_installed and all(found.grade >= Grade.UNMENDED for found in attempts):
+            attempts.insert(0, leave_to_installer())  # first, since its refusal speaks of the whole range
+        # An import that stands in for a proof may fail for reasons of its own, so another error is no progress.
+        alike = () if finding.proof else (Grade.FAILS_STILL,)
+        return min(attempts, key=lambda found: Grade.FAILS_LATER if found.grade in alike else found.grade)
 
     def _search(self, draft: Draft, finding: Finding, remedy: FindRelease) -> Attempt:
         if not finding.proof or not self._bench.can_rehearse(draft):
@@ -231,6 +249,10 @@ class Proposer:
 def _attempt_with(attempts: Sequence[Attempt], name: str, version: str) -> Attempt:
     working = (found for found in attempts if found.grade == Grade.WORKS)
     return next(found for found in working if satisfies(found.draft.facts.version(name), f"=={version}"))
+
+
+def _is_open(remedy: Require) -> bool:
+    return not exact_pin(remedy.specifier) and not remedy.build
 
 
 def _is_unmet(draft: Draft, remedy: Require) -> bool:

@@ -10,7 +10,7 @@ from typing import Collection, Iterator, Sequence
 
 from envcheck.formats.versions import exact_pin, satisfies
 from envcheck.model.remedy import Require
-from envcheck.model.text import Text, say
+from envcheck.model.text import Message, Text, say
 from envcheck.repair.choice import ceilings, is_expensive
 from envcheck.repair.installer import Refused, Source
 from envcheck.repair.ownership import BUILT_BY_PYTORCH, is_vendor_build, requirement_and_build
@@ -21,6 +21,7 @@ from envcheck.rules.facts import Facts
 
 # What a release pulls in is taken from this long after it, not from today.
 _CONTEMPORARY = datetime.timedelta(days=60)
+_MOST_EXPLAINED = 6
 
 
 def why_immovable(facts: Facts, place: Place, name: str, keep: Collection[str]) -> Text | None:
@@ -66,7 +67,28 @@ class Resolver:
                     _refuse_cpu_torch(facts, wanted, fetches)
                     return fetches
         assert refusal is not None
-        raise refusal
+        raise Refused(self._explained(facts, wanted, refusal.text))
+
+    def _explained(self, facts: Facts, wanted: Sequence[Require], refusal: Text) -> Text:
+        """To the installer every constraint is the user's wish, so say whose each one really is."""
+        said = "".join(str(refusal.values.get("cause", "")).split())
+        names = {item.name for item in wanted}
+        sources: list[Message] = []
+        for need in met_needs(facts):
+            clauses = valid_specifier(need.requirement.specifier).split(",")
+            is_named = need.requirement.name in said and all(clause and clause in said for clause in clauses)
+            if is_named and need.dependent.name not in names:
+                dependent = f"{need.dependent.name} {need.dependent.version}"
+                sources.append(say("fix.held.required", dependent=dependent, requirement=str(need.requirement)))
+                if need.dependent.name in self._keep:
+                    sources.append(say("fix.held.kept", name=need.dependent.name))
+        for name in self._held(facts, wanted):
+            if f"{name}=={valid_version(facts.version(name))}" in said:
+                reason = why_immovable(facts, self._workshop.place, name, self._keep)
+                sources.append(reason or say("fix.held.expensive", name=name, version=facts.version(name)))
+        for source in sources[:_MOST_EXPLAINED]:
+            refusal = say("fix.installer.because", refusal=refusal, source=source)
+        return refusal
 
     def _sources(self, from_source: bool) -> tuple[Source, ...]:
         if not from_source:

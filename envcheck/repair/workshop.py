@@ -104,18 +104,22 @@ class Workshop:
 
     def stage(self, fetch: Fetch) -> Staged:
         if fetch not in self._staged:
-            staged = self._unpack(fetch)
-            if not staged.is_intact():
-                # A file that was damaged in place is damaged in uv's cache too: they are one file.
-                staged = self._unpack(fetch, "--no-cache-dir")
-            tags = staged.headers().get("tag", [])
-            if fetch.source == "pure" and self._was_built(fetch) and not any(tag.endswith("-any") for tag in tags):
-                raise Refused(say("fix.needs-build", name=fetch.name))
-            self._staged[fetch] = staged
+            self._staged[fetch] = self._wheel_or_pure(fetch) if fetch.source == "pure" else self._intact(fetch)
         return self._staged[fetch]
 
-    def _was_built(self, fetch: Fetch) -> bool:
-        return not self.installer().release(fetch.name, f"=={fetch.version}")
+    def _wheel_or_pure(self, fetch: Fetch) -> Staged:
+        with contextlib.suppress(Refused):
+            return self._intact(fetch._replace(source="wheels"))
+        staged = self._unpack(fetch)
+        # Built with no compiler, anything else may silently lack its compiled parts.
+        if not any(tag.endswith("-any") for tag in staged.headers().get("tag", ())):
+            raise Refused(say("fix.needs-build", name=fetch.name))
+        return staged
+
+    def _intact(self, fetch: Fetch) -> Staged:
+        """A file that was damaged in place is damaged in uv's cache too: they are one file."""
+        staged = self._unpack(fetch)
+        return staged if fetch.source == "any" or staged.is_intact() else self._unpack(fetch, "--no-cache-dir")
 
     def _unpack(self, fetch: Fetch, *options: str) -> Staged:
         prefix = tempfile.mkdtemp(prefix=f"{fetch.name}-", dir=self.scratch)

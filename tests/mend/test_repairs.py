@@ -1,0 +1,296 @@
+"""What `fix` chooses, with real installers and a local folder of wheels."""
+
+import glob
+import io
+import os
+import subprocess
+import sys
+import tarfile
+
+import pytest
+
+from tests.support.environments import make_wheel
+from tests.support.repairs import Shop, hashes
+
+
+def why_not(answer):
+    return "\n".join(obstacle["why"] for obstacle in answer["fix"]["obstacles"])
+
+
+def test_it_repairs_proves_rests_and_undoes_offline(either_shop):
+    shop = either_shop.with_broken_pair()
+    before = hashes(shop.prefix)
+    (repair,) = shop.fix()["fix"]["repairs"]
+    assert [(change["name"], change["from"], change["to"]) for change in repair["changes"]] == [("lib", "2.0", "1.1.1")]
+    assert repair["rehearsed"] and repair["proved"]
+    assert shop.works("import app") and not (shop.site / "lib/new.py").exists()
+    assert shop.run(shop.prefix / "bin/lib").returncode == 0
+    assert (shop.site / "lib-1.1.1.dist-info/INSTALLER").read_text().strip() == shop.installer
+
+    repaired = hashes(shop.prefix)
+    assert shop.fix()["fix"]["status"] == "unchanged"
+    assert hashes(shop.prefix) == repaired
+
+    shop.wheels.rename(shop.root / "unreachable")
+    assert shop.fix("--undo")["fix"] == {"status": "undone", "changes": [{"name": "lib", "from": "1.1.1", "to": "2.0"}]}
+    assert hashes(shop.prefix) == before
+
+
+@pytest.mark.heavy
+def test_the_installer_can_uninstall_what_fix_put_in(either_shop):
+    shop = either_shop.with_broken_pair()
+    shop.fix()
+    command = ["uv", "pip", "uninstall"] if shop.installer == "uv" else [shop.python, "-m", "pip", "uninstall", "-y"]
+    assert shop.run(*command, "lib").returncode == 0
+    assert not list(shop.site.glob("lib*")) and not (shop.prefix / "bin/lib").exists()
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("minor", "pip"), [("3.6", "20.0.2"), ("3.7", "22.0.4"), ("3.8", "20.3.4"), ("3.9", "")])
+def test_old_pythons_and_pips_that_have_no_dry_run(tmp_path, minor, pip):
+    pythons = glob.glob(os.path.expanduser(f"~/.pyenv/versions/{minor}.*/bin/python"))
+    if not pythons:
+        pytest.skip(f"pyenv has no Python {minor}")
+    shop = Shop(tmp_path)
+    subprocess.run([pythons[0], "-m", "venv", "--clear", *([] if pip else ["--without-pip"]), shop.prefix], check=True)
+    shop.site = next(shop.prefix.glob("lib/python*/site-packages"))
+    if pip:
+        subprocess.run([shop.python, "-m", "pip", "install", "-q", f"pip=={pip}"], check=True)
+    shop.have = lambda *pins: [
+        shop.run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", shop.site, pin) for pin in pins
+    ]
+    shop.with_broken_pair()
+    shop.fix("--python", shop.python, PATH=os.devnull)
+    assert shop.versions()["lib"] == "1.1.1" and shop.works("import app")
+
+
+def test_an_open_range_ends_near_and_within_what_dependents_accept(any_shop):
+    shop = any_shop
+    for version in ("1.0", "2.0", "2.1", "2.1.1", "2.2", "3.0"):
+        shop.publish("lib", version, "def tool(): pass" if version >= "2.1" else "", requires=["helper"])
+    shop.publish("helper", "1.0")
+    shop.publish("helper", "9.0")
+    shop.publish("app", "1.0", "from lib import tool", requires=["lib"])
+    shop.publish("other", "1.0", requires=["lib!=2.1.1"])
+    shop.have("app==1.0", "lib==1.0", "other==1.0", "helper==1.0")
+    shop.know_break("app", "lib", "<2", "lib>=2")
+    shop.fix()
+    assert shop.versions() == {"app": "1.0", "lib": "2.1", "other": "1.0", "helper": "1.0"}
+
+
+def test_a_dependent_moves_along_only_where_it_must(any_shop):
+    shop = any_shop.with_broken_pair()
+    shop.publish("plugin", "1.0", requires=["lib<2"])
+    shop.publish("plugin", "2.0", requires=["lib>=2"])
+    shop.have("plugin==2.0")
+    assert "plugin" in why_not(shop.fix("--keep", "Plugin", status=1))
+    assert shop.versions() == {"app": "1.0", "lib": "2.0", "plugin": "2.0"}
+    shop.fix()
+    assert shop.versions() == {"app": "1.0", "lib": "1.1.1", "plugin": "1.0"}
+
+
+def test_a_release_that_breaks_an_undeclared_use_gives_way_to_the_alternative(shop):
+    shop.with_broken_pair()
+    shop.publish("app", "1.1", "from lib import run", requires=["lib"])
+    shop.publish("other", "1.0", "from lib import run", requires=["lib"])
+    shop.have("other==1.0")
+    (shop.matrix / "breaks.toml").unlink()
+    shop.know_break("app<1.1", "lib", ">=2", "lib<2", "app>=1.1", proof="import app")
+    shop.fix()
+    assert shop.versions() == {"app": "1.1", "lib": "2.0", "other": "1.0"}
+
+
+def test_a_release_that_the_rules_refuse_is_passed_over(shop):
+    shop.with_broken_pair()
+    shop.know_break("app", "lib", ">=1.1,<2", "lib<1.1", proof="")
+    shop.fix()
+    assert shop.versions()["lib"] == "1.0"
+
+
+def test_torch_is_not_pulled_along(shop):
+    shop.publish("torch", "9.1")
+    shop.publish("torch", "9.2")
+    shop.publish("lib", "1.0", requires=["torch"])
+    shop.publish("lib", "2.0", requires=["torch>=9.2"])
+    shop.publish("app", "1.0", requires=["lib>=2"])
+    shop.have("app==1.0", "lib==1.0", "torch==9.1")
+    assert "torch" in why_not(shop.fix())
+    assert shop.versions() == {"app": "1.0", "lib": "1.0", "torch": "9.1"}
+
+
+def test_a_change_that_cannot_be_rehearsed_is_rolled_back_when_it_does_harm(shop):
+    shop.publish("torch", "9.1")
+    shop.publish("torch", "9.2", "def kernel(): pass")
+    shop.publish("app", "1.0", requires=["torch==9.1"])
+    shop.publish("other", "1.0", "from torch import kernel", requires=["torch"])
+    shop.have("app==1.0", "other==1.0", "torch==9.2")
+    shop.know_break("app", "torch", ">=9.2", "torch==9.1", proof="")
+    before = hashes(shop.prefix)
+    assert "other no longer imports" in why_not(shop.fix(status=1))
+    assert hashes(shop.prefix) == before
+
+
+@pytest.mark.parametrize("keep", [[], ["--keep", "lib"]])
+def test_the_search_mends_a_break_that_no_row_knows(any_shop, keep):
+    shop = any_shop
+    for minor in range(12):
+        shop.publish("lib", f"1.{minor}", "def tool(): pass" if 2 <= minor <= 5 else "")
+    shop.publish("app", "1.0", "from lib import tool", requires=["lib"])
+    shop.publish("app", "1.1", "from lib import tool", requires=["lib"])
+    shop.publish("app", "1.2", "import lib", requires=["lib"])
+    shop.publish("app", "2.0", "import lib", requires=["lib"])
+    shop.have("app==1.0", "lib==1.11")
+    log = shop.log_of("import app")
+    shop.fix("--log", log, *keep)
+    assert shop.versions() == ({"app": "1.2", "lib": "1.11"} if keep else {"app": "1.0", "lib": "1.5"})
+    again = shop.fix("--log", log)
+    assert again["fix"]["status"] == "unchanged" and not [f for f in again["findings"] if f["severity"] != "note"]
+
+
+def test_a_fault_that_the_first_one_hid_is_mended_too_and_one_undo_takes_back_both(shop):
+    for name in ("first", "second"):
+        shop.publish(name, "1.0", "def tool(): pass")
+        shop.publish(name, "2.0")
+    shop.publish("app", "1.0", "from first import tool\nfrom second import tool", requires=["first", "second"])
+    shop.have("app==1.0", "first==2.0", "second==2.0")
+    before = hashes(shop.prefix)
+    shop.fix("--log", shop.log_of("import app"))
+    assert shop.versions() == {"app": "1.0", "first": "1.0", "second": "1.0"}
+    shop.fix("--undo")
+    assert hashes(shop.prefix) == before
+
+
+def test_a_module_is_not_installed_on_its_name_alone(shop):
+    shop.publish("lookalike", "1.0")
+    shop.fix("--log", shop.log_of("import lookalike"), "--fail-on", "never")
+    assert shop.versions() == {}
+
+
+def test_a_reinstall_keeps_the_users_own_files_and_spares_the_cache(any_shop):
+    shop = any_shop
+    shop.publish("lib", "1.0", "from lib import part", files={"lib/part.py": "x = 1\n"})
+    shop.have("lib==1.0")
+    (shop.site / "lib/__init__.py").unlink()
+    (shop.site / "lib/weights.bin").write_bytes(b"mine")
+    cached = {path: path.read_bytes() for path in (shop.root / "cache").rglob("*.py")}
+    shop.fix()
+    assert shop.works("from lib import part") and (shop.site / "lib/weights.bin").read_bytes() == b"mine"
+    assert cached and {path: path.read_bytes() for path in cached} == cached
+
+
+def test_a_file_damaged_in_the_cache_too_is_fetched_afresh(shop):
+    shop.publish("lib", "1.0", files={"lib/core.so": bytes(5004)})
+    shop.have("lib==1.0")
+    os.truncate(shop.site / "lib/core.so", 4096)
+    shop.fix("--fail-on", "never")
+    assert (shop.site / "lib/core.so").stat().st_size == 5004
+
+
+def test_of_overlapping_distributions_the_right_one_is_left_whole(shop):
+    for name in ("onnxruntime-gpu", "onnxruntime"):
+        files = {"onnxruntime/__init__.py": f"NAME = {name!r}\n" * 100, f"onnxruntime/{name.replace('-', '_')}.py": ""}
+        make_wheel(shop.wheels, name, "1.16.3", files)
+        shop.have(name)
+    before = hashes(shop.prefix)
+    shop.fix()
+    assert shop.versions() == {"onnxruntime_gpu": "1.16.3"}
+    assert sorted(os.listdir(shop.site / "onnxruntime")) == ["__init__.py", "onnxruntime_gpu.py"]
+    assert shop.works("import onnxruntime; assert onnxruntime.NAME == 'onnxruntime-gpu'")
+    shop.fix("--undo")
+    assert hashes(shop.prefix) == before
+
+
+def test_an_egg_makes_way_with_its_line_and_comes_back(shop):
+    shop.with_broken_pair()
+    shop.run("uv", "pip", "uninstall", "lib")
+    egg = shop.site / "lib-2.0-py3.egg"
+    shop.write(egg / "lib/__init__.py", "")
+    shop.write(egg / "EGG-INFO/PKG-INFO", "Metadata-Version: 1.1\nName: lib\nVersion: 2.0\n")
+    shop.write(shop.site / "easy-install.pth", f"# mine\n./{egg.name}\n")
+    before = hashes(shop.prefix)
+    shop.fix()
+    assert shop.works("import app") and not egg.exists()
+    assert (shop.site / "easy-install.pth").read_text() == "# mine\n"
+    shop.fix("--undo")
+    assert hashes(shop.prefix) == before
+
+
+def _source_release(shop, name, tag):
+    """A source release whose own backend hands over a ready wheel with this tag."""
+    wheel = make_wheel(shop.root / "built", name, "1.0", tag=tag)
+    backend = f"""import shutil
+def build_wheel(folder, *more, **named):
+    shutil.copy({str(wheel)!r}, folder)
+    return {wheel.name!r}
+"""
+    project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    with tarfile.open(shop.wheels / f"{name}-1.0.tar.gz", "w:gz") as archive:
+        for member, text in {"backend.py": backend, "pyproject.toml": project}.items():
+            entry = tarfile.TarInfo(f"{name}-1.0/{member}")
+            entry.size = len(text.encode())
+            archive.addfile(entry, io.BytesIO(text.encode()))
+
+
+@pytest.mark.heavy
+def test_only_pure_python_is_built_from_source_unasked(either_shop):
+    shop = either_shop
+    _source_release(shop, "pure", "py3-none-any")
+    _source_release(shop, "native", f"py3-none-linux_{os.uname().machine}")
+    shop.publish("app", "1.0", requires=["pure", "native"])
+    shop.have("app==1.0")
+    assert "--allow-build" in why_not(shop.fix(status=1))
+    assert set(shop.versions()) == {"app", "pure"}
+    shop.fix("--allow-build")
+    assert set(shop.versions()) == {"app", "pure", "native"}
+
+
+def test_the_users_file_is_edited_only_when_asked(shop):
+    shop.publish("eventlet", "0.36.1", "def monkey_patch(): pass")
+    shop.publish("trio", "0.24.0")
+    shop.have("eventlet", "trio")
+    original = b'#!/usr/bin/env python\r\n"""Doc."""\r\nimport eventlet\r\neventlet.monkey_patch()\r\nimport trio\r\n'
+    app = shop.work / "app.py"
+    app.write_bytes(original)
+    done = shop.command("--yes", "--entry", app)
+    assert done.returncode == 1 and "+import trio" in done.stdout and "--edit-source" in done.stdout
+    assert app.read_bytes() == original
+    shop.fix("--entry", app, "--edit-source")
+    edited = app.read_bytes()
+    assert edited.startswith(b'#!/usr/bin/env python\r\n"""Doc."""\r\n') and edited.count(b"\n") == edited.count(
+        b"\r\n"
+    )
+    assert edited.index(b"import trio") < edited.index(b"eventlet.monkey_patch()")
+    shop.fix("--undo")
+    assert app.read_bytes() == original
+
+
+def _simple_index(folder, *wheels):
+    for wheel in wheels:
+        page = folder / wheel.name.partition("-")[0] / "index.html"
+        page.parent.mkdir(parents=True, exist_ok=True)
+        with open(page, "a") as file:
+            file.write(f'<a href="{wheel.as_uri()}">{wheel.name}</a>\n')
+    return folder.as_uri()
+
+
+def test_a_companion_comes_from_the_index_of_torchs_own_build(any_shop):
+    shop = any_shop
+    shop.publish("torch", "2.1.2+cu118", files={"torch/version.py": "__version__ = '2.1.2+cu118'\ncuda = '11.8'\n"})
+    shop.publish("torchvision", "0.15.1+cu118", requires=["torch==2.0.0"])
+    shop.have("torch", "torchvision")
+    ops = {"torchvision/__init__.py": ""}
+    main = _simple_index(shop.root / "main", make_wheel(shop.root, "torchvision", "0.16.2", ops, ["torch==2.1.2"]))
+    _simple_index(shop.root / "whl/cu118", make_wheel(shop.root, "torchvision", "0.16.2+cu118", ops, ["torch==2.1.2"]))
+    (shop.root / "uv.toml").write_text(f'index-url = "{main}"\n')
+    settings = {"PIP_NO_INDEX": "0", "PIP_FIND_LINKS": "", "PIP_INDEX_URL": main}
+    shop.fix(ENVCHECK_TORCH_INDEX=(shop.root / "whl").as_uri(), **settings)
+    assert shop.versions() == {"torch": "2.1.2+cu118", "torchvision": "0.16.2+cu118"}
+
+
+def test_a_cpu_torch_is_never_swapped_in(shop):
+    shop.publish("torch", "9.1+cpu")
+    shop.publish("torch", "9.2", files={"torch/version.py": "__version__ = '9.2+cu121'\ncuda = '12.1'\n"})
+    shop.publish("app", "1.0", requires=["torch==9.1"])
+    shop.have("app", "torch==9.2")
+    assert "CPU build" in why_not(shop.fix())
+    assert shop.versions()["torch"] == "9.2"
