@@ -139,6 +139,7 @@ def run(arguments: argparse.Namespace) -> int:
         return status
     # Whatever goes wrong from here on, the status stays the command's.
     try:
+        print(file=sys.stderr)
         _tell(say("logs.failed", status=f"{status} ({fatal.partition(' (')[0]})" if fatal else status), arguments)
         _explain(command, f"{capture.text}\n{fatal}", arguments, policy)
     except (BrokenPipeError, KeyboardInterrupt):

@@ -56,6 +56,8 @@ _QUIET_LEVEL = re.compile(r"WARN|INFO|DEBUG|^[WI]\d")
 _RICH_BOX = re.compile(r"╭─[^\n]{0,200}Traceback[^╰]{0,200000}")
 _RICH_PATH_END = re.compile(r"(?:\.pyx?|>):\d{1,6} in \S{1,200}$")
 _SHORTEST_WRAP = 60
+_USUAL_WIDTHS = (80, 120)
+_LONG_WORD = 8
 
 
 class _Line(NamedTuple):
@@ -118,7 +120,10 @@ def _unwrapped(lines: list[str]) -> list[str]:
     full = {n for n, line in enumerate(lines) if len(line) == width and not line.rstrip().endswith(tuple("|+-=─│╮╯"))}
     # One line is always the longest, and repeats of it are as long.
     wordings = {re.sub(r"\d", "", lines[number]) for number in full}
-    if width < _SHORTEST_WRAP or not (len(wordings) > 1 or (wordings and width in (80, 120))):
+    # Wrapping between words leaves lines that are nearly full.
+    nearly_full = sum(width - _LONG_WORD < len(line) < width for line in lines)
+    is_wrapped = len(wordings) > (0 if width in _USUAL_WIDTHS else 2) and len(full) >= nearly_full
+    if width < _SHORTEST_WRAP or not is_wrapped:
         return lines
     pieces = []
     for number, line in enumerate(lines):

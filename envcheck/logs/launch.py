@@ -12,7 +12,6 @@ _UTILIZATION = re.compile(
 )
 _TENSOR_PARALLEL = re.compile(rf"(?:tensor[-_]parallel[-_]size|--num-gpus|--tp-size| -tp){_SET_TO}(\d{{1,3}})\b")
 _MODEL = re.compile(r"""(?:\bmodel=["']|--model(?:-path)?[ =]|vllm serve )(?!-)([^\s"',]{1,300})""")
-_DTYPE = re.compile(r"(?:[ (]dtype=(?:torch\.|')|--dtype[ =])(\w{1,12})")
 _BLOCKS = re.compile(r"# (?:GPU|CUDA|cuda) blocks: (\d{1,9})")
 _REFUSED = re.compile(r"max seq len \((\d{1,9})\)\sis larger than [^()]{1,80}\((\d{1,9})\)")
 # The first that matches wins: the wrappers come before what they wrap.
@@ -39,7 +38,6 @@ def find_launch(text: str) -> Launch:
     return Launch(
         launcher=next((name for name, pattern in _LAUNCHERS if re.search(pattern, text)), ""),
         model=_last(_MODEL, text),
-        dtype=_last(_DTYPE, text),
         utilization=float(utilization) if utilization else None,
         tensor_parallel=int(parallel) if parallel else None,
         gpu_blocks=int(blocks) if blocks else None,

@@ -86,9 +86,7 @@ def _from_lists(text: str, known: Collection[str]) -> Iterator[Distribution]:
         for pair in run:
             found = _listed(pair[1], pair[2])
             # uv prints what it took away as `- name==version`.
-            removed = (
-                text.endswith("\n- ", 0, pair.start()) and f"\n+ {pair[1]}==" in text[pair.end() : pair.end() + 200]
-            )
+            removed = text.endswith("- ", 0, pair.start()) and f"\n+ {pair[1]}==" in text[pair.end() : pair.end() + 200]
             is_pinned = "==" in pair.group()
             if removed or not (len(run) > 3 or _is_whole(found.version) or (is_pinned and found.name not in known)):
                 continue

@@ -139,7 +139,14 @@ class _Collector:
         at_line_start = not before or before.endswith("\n")
         is_source = before.endswith(("except ", "raise ", ", ")) or not (at_line_start or token.group().endswith(" "))
         inside_message = self.failures and not self.frames and token.start() < self.failures[-1].end
-        if is_source or inside_message or (token["kind"] == "Error" and not (self.frames and at_line_start)):
+        # IPython names the exception above its frames too.
+        is_heading = self.text.startswith("\nTraceback (most", token.end())
+        if (
+            is_source
+            or is_heading
+            or inside_message
+            or (token["kind"] == "Error" and not (self.frames and at_line_start))
+        ):
             return
         if self.crash:
             self.close(token.start())

@@ -50,7 +50,6 @@ class Launch(NamedTuple):
     # `serve`, `python`, `fastchat`, `xinference` or `sglang`.
     launcher: str = ""
     model: str = ""
-    dtype: str = ""
     utilization: Optional[float] = None
     tensor_parallel: Optional[int] = None
     gpu_blocks: Optional[int] = None

@@ -42,9 +42,8 @@ _IN_PROSE = (
 _RESOLVER_CAUSE = rf"{_USER} depends on {_WANTED}"
 _RESOLVER_REQUEST = rf"The user requested {_WANTED}"
 _UV_CAUSE = (
-    rf"[Bb]ecause (?P<user>{_WORD})\S{{0,60}} depends on {_WANTED}",
-    rf" and (?P<user>{_WORD})\S{{0,60}} depends on {_WANTED}",
-    rf"you require {_WANTED}",
+    rf"(?:ecause|and) (?:all versions of )?(?P<user>{_WORD})\S{{0,60}} depends? on {_WANTED}",
+    rf"(?:ecause|and) (?:you require|your project depends on) {_WANTED}",
 )
 # A conflict between these stops a model from running; most others are between tools that never meet.
 _CORE = ("torch", "numpy", "transformers", "tokenizers", "vllm", "triton", "huggingface-hub", "protobuf", "pydantic")
