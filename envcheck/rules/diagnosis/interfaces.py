@@ -157,9 +157,9 @@ def _import_target(hit: Hit) -> str:
     return hit.groups["module"] or (source[1] if source else "")
 
 
-def _keyword_proof(facts: Facts, hit: Hit) -> str:
+def _signature_proof(facts: Facts, hit: Hit) -> str:
     module, _, path = (hit.failure.callee if hit.failure else "").partition(":")
-    name = hit.groups.get("name", "")
+    name = hit.groups.get("name") or hit.groups.get("wanted")
     if not (name and path and is_importable(facts, f"{module}.{path}.{name}")):
         return ""
     if "has no attribute" in hit.line:
@@ -168,7 +168,10 @@ def _keyword_proof(facts: Facts, hit: Hit) -> str:
             f"[inspect.getsource(c) for c in {module}.{path}.__mro__ if c.__module__ not in ('builtins', 'typing')]"
         )
         return f"import inspect, re, {module}\nassert re.search(r'(def |self[.]){name}\\b', ''.join({sources}))"
-    return f"import inspect, {module}\nassert '{name}' in inspect.signature({module}.{path}).parameters"
+    start = f"import inspect, {module}\ntaken = inspect.signature({module}.{path}).parameters\n"
+    if "wanted" in hit.groups:
+        return start + f"assert '{name}' not in taken or taken['{name}'].default is not inspect.Parameter.empty"
+    return start + f"assert '{name}' in taken" if "unexpected" in hit.line else ""
 
 
 def _refused_call(facts: Facts, hit: Hit, lack: Text) -> Finding | None:
@@ -180,7 +183,7 @@ def _refused_call(facts: Facts, hit: Hit, lack: Text) -> Finding | None:
     located = hit.failure.callee.partition(":")[0] if hit.failure else ""
     defining = located or module_defining(facts.matrices, subject)
     family = module_of_family(facts.matrices, subject, hit.groups.get("name", ""))
-    proof = _keyword_proof(facts, hit) or (import_proof(facts, hit.frames) if frame and frame.package else "")
+    proof = _signature_proof(facts, hit) or (import_proof(facts, hit.frames) if frame and frame.package else "")
     is_keyword = "keyword argument" in hit.line
     if remote and (defining or family or is_keyword or frame is not remote) and "torch" not in (defining, family):
         return _mismatch(facts, hit, owner(facts, defining or "transformers"), lack, proof, remote)

@@ -9,7 +9,7 @@ from typing import Sequence
 from envcheck.formats.versions import is_valid_name, normalise_name
 from envcheck.matrix.modules import distribution_for
 from envcheck.model.log import Frame
-from envcheck.rules.diagnosis.reading import DOTTED, is_at_import
+from envcheck.rules.diagnosis.reading import DOTTED, importing
 from envcheck.rules.facts import Facts
 
 # Several distributions share each of these, so the next name tells them apart.
@@ -99,12 +99,9 @@ def is_importable(facts: Facts, module: str) -> bool:
 
 def import_proof(facts: Facts, frames: Sequence[Frame]) -> str:
     """Python that imports the module whose import failed. Empty where the failure was not at an import."""
-    importing = [frame.module for frame in frames if frame.package and frame.function == "<module>"]
-    importing = [module for module in importing if is_importable(facts, module)]
+    modules = [frame for frame in importing(frames) if is_importable(facts, frame.module)]
     # The package's way in, since its inner modules may have other names in other releases.
-    package = importing[-1].partition(".")[0] if importing else ""
-    outermost = next((module for module in importing if module.partition(".")[0] == package), "")
-    return f"import {outermost}" if importing and is_at_import(tuple(frames)) else ""
+    return next((f"import {frame.module}" for frame in modules if frame.package == modules[-1].package), "")
 
 
 def is_namespace(module: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Sequence
 
 from envcheck.formats.patterns import Searchable
 from envcheck.model.finding import Finding, Severity
@@ -17,7 +17,9 @@ _QUOTE = "diagnosis.quote"
 _QUOTED_BEFORE, _QUOTED_AFTER = 100, 200
 _MOST_HITS = 30
 _SOURCE_LINE = re.compile(r"(?:-{1,6}> ?|❱ ?)?\d{1,6} ")
-_LOGGED_LOW = re.compile(r"(?<![\w/.-])(?:WARNING|WARN|INFO|\w{0,30}Warning:|\[W[ :\d]|W tensorflow|W external)")
+_LOGGED_LOW = re.compile(
+    r"(?<![\w/.-])(?:WARNING|WARN|INFO|\w{0,30}Warning:|\[W[ :\d]|W tensorflow|W external|Ignor(?:e|ing) |Skipping )"
+)
 
 
 class Hit(NamedTuple):
@@ -92,9 +94,14 @@ def quote_in(finding: Finding) -> Text | None:
     return next((line for line in finding.evidence if isinstance(line, Text) and line.key == _QUOTE), None)
 
 
-def is_at_import(frames: tuple[Frame, ...]) -> bool:
-    """Whether an installed package failed while it was being imported."""
-    return any(
-        frame.package and frame.function == "<module>" and frame.file != "__main__.py" and earlier.module != "runpy"
+def importing(frames: Sequence[Frame]) -> list[Frame]:
+    """The frames of installed modules that were being imported, rather than run as the program."""
+    return [
+        frame
         for earlier, frame in zip((Frame(""), *frames), frames)
-    )
+        if frame.package and frame.function == "<module>" and frame.file != "__main__.py" and earlier.module != "runpy"
+    ]
+
+
+def is_at_import(frames: Sequence[Frame]) -> bool:
+    return bool(importing(frames))
