@@ -84,7 +84,7 @@ def probe(target: Target) -> Box:
     box = Box(provider_of(target), runtime_of(target))
     if box.provider == "autodl":
         nodes = list_folder(target.system_path("/dev"))
-        has_card = any(name.startswith(("nvidia", "davinci", "kfd")) and name != "nvidia-caps" for name in nodes)
+        has_card = any(name.startswith("nvidia") and name[len("nvidia") :].isdecimal() for name in nodes)
         box = box._replace(no_gpu_mode=not has_card and _exists(target, "/proc/driver/nvidia/version"))
     data_disk = _DATA_DISKS.get(box.provider)
     if not data_disk or not os.path.isdir(target.system_path(data_disk)):

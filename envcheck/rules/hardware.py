@@ -13,11 +13,12 @@ from envcheck.rules.registry import rule
 
 def is_faulty(facts: Facts) -> bool:
     """Whether a driver is there and does not work, as against there being none to use."""
-    nvidia = facts.snapshot.nvidia
-    if nvidia.state == "not-loaded":
-        # A cloud image has the libraries on machines with no card too.
-        return bool(nvidia.on_bus) and not facts.snapshot.box.no_gpu_mode and bool(nvidia.driver or is_host(facts))
-    return nvidia.state in ("mismatch", "no-permission", "hung", "failed")
+    nvidia, box = facts.snapshot.nvidia, facts.snapshot.box
+    if nvidia.state in ("", "ok", "no-library") or box.no_gpu_mode:
+        return False
+    # Images hold the libraries on machines with no card, and in containers that were given none.
+    has_card = bool(nvidia.driver) or (bool(nvidia.on_bus) and is_host(facts))
+    return has_card or nvidia.state == "hung" or (box.runtime == "wsl" and nvidia.state != "not-loaded")
 
 
 def is_host(facts: Facts) -> bool:

@@ -251,6 +251,29 @@ def test_an_empty_library_from_a_saved_image_is_left_to_the_user(machine):
     assert (verdicts(answer), answer["plan"]["commands"]) == (["error driver-library"], [])
 
 
+def test_a_container_without_the_compute_capability(machine):
+    machine.add_driver(card())
+    machine.write("/.dockerenv")
+    (machine.libraries / "libcuda.so.1").unlink()
+    (found,) = report(machine.look(TORCH))["findings"]
+    assert (found["severity"], "compute,utility" in found["advice"]) == ("warning", True)
+
+
+def test_a_libcuda_with_no_version_is_not_called_foreign(machine):
+    machine.add_driver(card(), cuinit=999)
+    (machine.libraries / "libcuda.so.535.104.05").replace(machine.libraries / "libcuda.so.1")
+    (found,) = report(machine.look(TORCH))["findings"]
+    assert ("error 999" in found["summary"], "Move" in found["advice"]) == (True, False)
+
+
+@pytest.mark.parametrize("code", [9, 18, 999])
+def test_an_image_may_hold_libraries_that_cannot_start(machine, code):
+    machine.add_driver(init=code)
+    machine.add_pci("10de", "2236")
+    (machine.root / "dev/nvidiactl").rename(machine.root / ".dockerenv")
+    assert verdicts(report(machine.look(TORCH))) == ["note no-gpu"]
+
+
 def test_a_32_bit_copy_is_passed_over(machine):
     machine.add_driver(card())
     machine.put_first_on_path(machine.write("/lib32/libcuda.so.1", "\x7fELF\x01").parent)

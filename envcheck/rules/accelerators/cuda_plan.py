@@ -18,7 +18,7 @@ from envcheck.rules.torch_bonds import build_of, is_published
 from envcheck.rules.torch_stack import machine_of, move_torch, require_build
 
 _FIRST_BLACKWELL = 100
-_UNVERSIONED_FOLDERS = ("nvidia-cudnn-", "nvidia-nccl-", "nvidia-cusparselt-", "nvidia-nvshmem-")
+_SAME_FILES_IN_EVERY_CUDA = ("cudnn", "nccl", "cusparselt", "nvshmem")
 
 
 class Move(NamedTuple):
@@ -53,19 +53,15 @@ def _is_installed(facts: Facts, choice: Choice) -> bool:
 
 
 def _superseded_wheels(facts: Facts, choice: Choice) -> tuple[Remedy, ...]:
-    """The old CUDA's wheels that share their folder with the new one's. They must go before those arrive."""
-    old_major = numbers(facts.installed["torch"].cuda)[:1]
-    if not old_major or old_major[0] == choice.build.cuda_major:
+    """The old CUDA's wheels whose files the new one's overwrite. They must go before those arrive."""
+    old_major = facts.installed["torch"].cuda.partition(".")[0]
+    # Where the new torch may prove out of reach, the old one must go on importing.
+    is_in_reach = choice.build.is_default or facts.snapshot.installers.torch_index
+    if not is_in_reach or old_major in ("", str(choice.build.cuda_major)):
         return ()
-    # Until CUDA 13, every library had one folder for all majors.
-    shares_all = max(old_major[0], choice.build.cuda_major or 0) < 13
-    wheels = [
-        name
-        for name in facts.installed
-        if name.startswith("nvidia-" if shares_all else _UNVERSIONED_FOLDERS) and name.endswith(f"-cu{old_major[0]}")
-    ]
-    users = {name: {need.dependent.name for need in facts.needs_on(name)} for name in wheels}
-    return tuple(Remove(name) for name in wheels if users[name] and users[name] <= {"torch", *wheels})
+    wheels = [f"nvidia-{library}-cu{old_major}" for library in _SAME_FILES_IN_EVERY_CUDA]
+    wheels = [name for name in wheels if name in facts.installed]
+    return tuple(Remove(name) for name in wheels if {need.dependent.name for need in facts.needs_on(name)} == {"torch"})
 
 
 def _torch_remedies(facts: Facts, choice: Choice) -> tuple[Remedy, ...] | None:

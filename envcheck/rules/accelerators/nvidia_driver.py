@@ -85,9 +85,24 @@ def _wrong_library(facts: Facts) -> tuple[DriverLibrary, str] | None:
     for library in (nvidia.libcuda, nvidia.libnvml):
         if library.kind:
             return library, library.kind
-    if nvidia.cuda_status in (None, 0, _FABRIC_NOT_READY) or nvidia.libcuda.version == nvidia.driver:
+    # A file whose name has no version may well be the driver's own, failing for another reason.
+    is_other_version = nvidia.libcuda.version not in ("", nvidia.driver)
+    if nvidia.cuda_status in (None, 0, _FABRIC_NOT_READY) or not (
+        is_other_version or nvidia.cuda_status in _CUDA_ERRORS
+    ):
         return None
     return nvidia.libcuda, "stub" if nvidia.cuda_status == 34 else "foreign"
+
+
+def _without_cuda(facts: Facts) -> Iterator[Finding]:
+    """nvidia-smi works, and CUDA does not."""
+    nvidia = facts.snapshot.nvidia
+    if nvidia.state == "ok" and not nvidia.libcuda.path:
+        key = "nvidia_driver.no-libcuda" if is_host(facts) else "nvidia_driver.no-compute"
+        yield Finding("warning" if cuda_users(facts) else "note", (), say(key), folds=(Fold("driver-not-found"),))
+    elif nvidia.cuda_status not in (None, 0, _FABRIC_NOT_READY):
+        wording = say("nvidia_driver.no-cuda", status=nvidia.cuda_status, cure=_cure(facts, "failed"))
+        yield Finding("warning", (), wording)
 
 
 def driver_library(facts: Facts) -> Iterator[Finding]:
@@ -97,6 +112,7 @@ def driver_library(facts: Facts) -> Iterator[Finding]:
         return
     wrong = _wrong_library(facts)
     if wrong is None:
+        yield from _without_cuda(facts)
         return
     library, kind = wrong
     remedies = _off_the_path(facts, library)

@@ -1,6 +1,7 @@
 import pytest
 
 from envcheck.model.host import Host
+from envcheck.model.interpreter import Installers
 from envcheck.model.kernels import GpuCode, Kernels
 from envcheck.model.nvidia import DriverLibrary, Nvidia
 from envcheck.probes.assumed import assume
@@ -108,7 +109,9 @@ def test_another_vllm_keeps_to_the_dependencies_of_its_day():
 def test_the_old_cudas_wheels_go_where_the_new_ones_would_overwrite_them():
     names = ("nvidia-cudnn-cu13", "nvidia-nccl-cu13", "nvidia-cublas")
     packages = (*(dist(name, "1") for name in names), dist("xgboost", "3.0", "nvidia-nccl-cu13"))
-    steps = plan(on("535.104.05", "A10", torch("2.14.0", "13.0", requires=names), *packages))
+    subject = on("535.104.05", "A10", torch("2.14.0", "13.0", requires=names), *packages)
+    assert "uninstall" not in plan(subject)
+    steps = plan(subject.with_section("installers", Installers(torch_index="https://mirror.example/torch")))
     assert steps.splitlines()[0].endswith("uninstall -y nvidia-cudnn-cu13")
 
 
