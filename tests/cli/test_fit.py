@@ -97,6 +97,7 @@ def test_memory_comes_from_the_name_or_the_option(fit):
         (GEMMA_2B, "--dtype half --vllm-version 0.6.3", [("model-dtype", "warning")], "--dtype bfloat16"),
         ({**TINY, "model_type": "qwen2"}, "--gpu T4", [("model-dtype", "note")], ""),
         ({**TINY, "model_type": "qwen2"}, "", [], ""),
+        ({**TINY, "model_type": None}, "", [("model-type", "warning")], ""),
         (TINY, "--max-model-len 4096", [("fit-option", "error")], "--max-model-len 2048"),
         (TINY, "--vllm-version 0.6.3 --max-num-batched-tokens 512", [("fit-option", "error")], "/model"),
         (TINY, "--max-num-batched-tokens 512", [], "512"),

@@ -27,7 +27,7 @@ def model_files(facts: FitFacts) -> Iterator[Finding]:
 
 def _transformers_lacks(facts: FitFacts, since: str | None) -> bool:
     shape, known = facts.launch.shape, facts.known
-    if not shape.model_type or shape.has_own_code or shape.model_type in known.vllm_types:
+    if shape.has_own_code or shape.model_type in known.vllm_types:
         return False
     if known.transformers_types:
         return shape.model_type not in known.transformers_types
@@ -39,7 +39,9 @@ def _transformers_lacks(facts: FitFacts, since: str | None) -> bool:
 def model_type(facts: FitFacts) -> Iterator[Finding]:
     shape = facts.launch.shape
     since = first_transformers(facts.matrices, shape.model_type)
-    if _transformers_lacks(facts, since):
+    if not shape.model_type:
+        yield Finding("warning", (), say("fit.no-type"))
+    elif _transformers_lacks(facts, since):
         values = {"model_type": shape.model_type, "version": facts.version("transformers"), "since": since}
         is_older = since not in (None, "0") and facts.has("transformers", f"<{since}")
         yield Finding(
