@@ -21,6 +21,8 @@ class Machine(NamedTuple):
     # The architectures of its GPUs, as 86.
     sm: tuple[int, ...] = ()
     processor: str = "x86_64"
+    # The newest CUDA whose PTX the driver can compile, as `12.8`.
+    ptx_cuda: str = ""
 
 
 class Obstacle(NamedTuple):

@@ -8,7 +8,7 @@ from envcheck.formats.shell import command_line
 from envcheck.model.remedy import Reinstall, Remedy, Require
 from envcheck.model.result import Plan
 from envcheck.repair.commands import write_steps
-from envcheck.repair.package_commands import uses_uv
+from envcheck.repair.ownership import uses_uv
 from envcheck.rules.facts import Facts
 from envcheck.rules.suggestion.answer import Suggestion
 

@@ -17,10 +17,10 @@ from envcheck.rules.torch_bonds import BONDED, build_misfit, build_of, cuda_clas
 
 
 def machine_of(facts: Facts) -> Machine:
-    from envcheck.matrix.nvidia import CUDA_RELEASES, driver_runs
+    from envcheck.matrix.nvidia import CUDA_RELEASES, driver_runs, paired_cuda
 
     snapshot = facts.snapshot
-    driver, cuda_major = snapshot.nvidia.driver, None
+    driver, cuda_major = snapshot.nvidia.cuda_driver, None
     if numbers(driver):
         versions = [row.version for row in facts.matrices.rows(CUDA_RELEASES)]
         reached = [numbers(cuda)[0] for cuda in versions if driver_runs(facts.matrices, driver, cuda)]
@@ -28,10 +28,11 @@ def machine_of(facts: Facts) -> Machine:
     architectures = {sm for sm in (sm_of(gpu.capability) for gpu in snapshot.nvidia.gpus) if sm}
     return Machine(
         snapshot.interpreter.version,
-        snapshot.host.glibc,
+        snapshot.host.glibc or ("musl" if snapshot.host.os_id == "alpine" else ""),
         cuda_major,
         tuple(sorted(architectures)),
         snapshot.host.machine or "x86_64",
+        paired_cuda(facts.matrices, driver) if cuda_major else "",
     )
 
 

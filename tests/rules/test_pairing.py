@@ -4,7 +4,10 @@ from envcheck.matrix.releases import releases
 from envcheck.model.distribution import Distribution
 from envcheck.model.host import Host
 from envcheck.model.nvidia import Gpu, Nvidia
+from envcheck.model.remedy import Remove, Require
 from envcheck.model.snapshot import PARTIAL, Snapshot
+from envcheck.rules.facts import Facts
+from envcheck.rules.pairing import torch_pairing
 from tests.support.snapshots import MATRICES, alarms, dist, findings, interpreter, report, snapshot
 
 LINUX = Host(platform="linux", machine="x86_64", glibc="2.35")
@@ -142,18 +145,22 @@ def test_the_default_build_of_the_same_release_needs_the_other_one_gone_first():
     ]
 
 
+def unfolded(*distributions, **sections):
+    """The rule's one finding, before a rule about the hardware takes it in."""
+    (finding,) = torch_pairing(Facts(snapshot(*distributions, host=LINUX, **sections), MATRICES))
+    return finding
+
+
 def test_beside_a_gpu_the_cpu_torch_is_replaced():
-    (finding,) = pairing(built("torch", "2.1.2+cpu", "cpu"), VISION_212, nvidia=A10)
-    assert (finding["packages"][0], installs(finding)) == ("torch", ["torch==2.1.2"])
+    finding = unfolded(built("torch", "2.1.2+cpu", "cpu"), VISION_212, nvidia=A10)
+    assert (finding.remedies, finding.alternatives) == ((Remove("torch"), Require("torch", "==2.1.2", "cu121")), ())
 
 
 def test_a_repair_never_needs_a_newer_driver():
     old = Nvidia("470.82.01", (Gpu("T4", "7.5"),))
-    answer = report(
-        snapshot(built("torch", "2.1.2+cu118", "cu118"), dist("vllm", "0.4.0.post1"), host=LINUX, nvidia=old)
-    )
-    (finding,) = [found for found in answer["findings"] if found["id"] == "torch-pairing"]
-    assert finding["commands"] == []
+    finding = unfolded(built("torch", "2.1.2+cu118", "cu118"), dist("vllm", "0.4.0.post1"), nvidia=old)
+    (step,) = finding.remedies
+    assert (step.text.values["build"], finding.alternatives) == ("cu118", ())
 
 
 @pytest.mark.parametrize(

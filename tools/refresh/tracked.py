@@ -21,11 +21,14 @@ TRACKED = {
     "scipy": "1.7",
     "pandas": "1.3",
     "pyarrow": "10",
+    "pillow": "9",
 }
 
-_STACK = {*TRACKED, "cuda-toolkit", "huggingface-hub"}
+_STACK = {*TRACKED, "cuda-toolkit", "huggingface-hub"} - {"pillow"}
+# Prefixes of further names that matter to one package.
+_OWN_STACK = {"torch": ("nvidia-",), "torchvision": ("pillow",)}
 
 
 def is_in_stack(package: str, dependency: str) -> bool:
     """Whether `package`'s requirement on `dependency` belongs in its table."""
-    return dependency in _STACK or (package == "torch" and dependency.startswith("nvidia-"))
+    return dependency in _STACK or dependency.startswith(_OWN_STACK.get(package, ()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Mapping, NamedTuple
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from envcheck.formats.versions import exact_pin, intersect, is_satisfiable
 from envcheck.matrix.builds import TORCH_COMPANIONS
@@ -12,11 +12,12 @@ from envcheck.model.errors import InputError
 from envcheck.model.finding import Area, Finding
 from envcheck.model.remedy import Manual, Reinstall, Remedy, Require
 from envcheck.model.text import Message, Text, say
+from envcheck.rules.cuda_builds import other_vendor
 from envcheck.rules.facts import Facts
 from envcheck.rules.suggestion.bounds import Bound, breaches, later_breakage, missing_wheels
 from envcheck.rules.suggestion.caveats import caveats
 from envcheck.rules.suggestion.reasons import reasons, span
-from envcheck.rules.suggestion.solver import Reach, Refusal, Solver, Stack
+from envcheck.rules.suggestion.solver import ENGINES, Reach, Refusal, Solver, Stack
 from envcheck.rules.suggestion.wishes import Wish
 from envcheck.rules.torch_stack import companions_for, machine_of, require_build
 
@@ -28,6 +29,7 @@ _REACHES = (
     Reach(torch_index=True, variants=True, compiling=True),
     Reach(torch_index=True, variants=True, compiling=True, caveats=True),
 )
+_CUDA_ONLY = (*ENGINES, "xformers", "flash-attn", "onnxruntime-gpu", "triton")
 _AREAS: Mapping[str, Area] = {"glibc": "system", "machine": "system", "driver": "gpu", "gpu": "gpu"}
 
 
@@ -190,8 +192,32 @@ def _check_known(solver: Solver) -> None:
             raise InputError(say("suggest.no-such-release", **values))
 
 
+def _out_of_scope(kind: str, names: Sequence[str]) -> Suggestion:
+    wording = say(f"suggest.none.{kind}", wanted=tuple(names), name=names[0])
+    return Suggestion((Finding("error", tuple(names), wording, id="nothing-fits", area="system"),))
+
+
+def _other_accelerator(facts: Facts) -> str:
+    """`xpu`, `rocm` or `ascend`, on a machine that has that and no NVIDIA GPU."""
+    nvidia, xpu = facts.snapshot.nvidia, facts.snapshot.xpu
+    if any(device.family for device in xpu.devices) and (xpu.assumed or not nvidia.assumed) and not nvidia.gpus:
+        return "xpu"
+    return "" if nvidia.driver or nvidia.gpus else next(iter(xpu.others), other_vendor(facts))
+
+
 def suggest(facts: Facts, wishes: Mapping[str, Wish]) -> Suggestion:
     machine = machine_of(facts)
+    if facts.snapshot.host.platform not in ("", "linux"):
+        return _out_of_scope("platform", list(wishes))
+    accelerator = _other_accelerator(facts)
+    if accelerator:
+        asked = Solver(facts.matrices, machine, wishes, Reach()).asked
+        has_build = accelerator == "xpu" or any(wish.build for wish in wishes.values())
+        for_cuda = [name for name in asked if name in _CUDA_ONLY or (name == "torch" and not has_build)]
+        if for_cuda:
+            return _out_of_scope("accelerator", for_cuda)
+        if "torch" in asked and not any(wish.build for wish in wishes.values()):
+            wishes = {**wishes, "torch": wishes.get("torch", Wish("torch"))._replace(build="xpu")}
     # Someone who has configured PyTorch's index can reach it.
     for reach in _REACHES[bool(facts.snapshot.installers.torch_index) :]:
         solver = Solver(facts.matrices, machine, wishes, reach)

@@ -13,7 +13,10 @@ from envcheck.model.finding import Finding, Severity
 from envcheck.model.text import Message, Text, inline, say
 from envcheck.rules.facts import Facts
 from envcheck.rules.suggestion.bounds import breaches
-from envcheck.rules.suggestion.solver import ENGINES, Solver, Stack
+from envcheck.rules.suggestion.solver import ENGINES, Solver, Stack, outruns_driver
+
+# Most projects now build their wheels for this.
+_USUAL_GLIBC = (2, 28)
 
 
 def _caveat(severity: Severity, names: tuple[str, ...], wording: Text, *evidence: Message) -> Finding:
@@ -34,13 +37,15 @@ def _of_releases(facts: Facts, solver: Solver, stack: Stack) -> Iterator[Finding
             has_wheel = prebuilt and "torch" in stack and in_range(stack["torch"].version, prebuilt)
             yield _caveat("note", (name,), say("suggest.fetches" if has_wheel else "suggest.compiles", **values))
         earlier[name] = version
+    if numbers(solver.machine.glibc) and numbers(solver.machine.glibc) < _USUAL_GLIBC:
+        yield _caveat("note", (), say("suggest.old-glibc", glibc=solver.machine.glibc))
     untracked = tuple(name for name in solver.wishes if name not in stack)
     if untracked:
         yield _caveat("note", untracked, say("suggest.untracked", names=untracked))
 
 
 def _of_hardware(facts: Facts, solver: Solver, stack: Stack) -> Iterator[Finding]:
-    driver = facts.snapshot.nvidia.driver
+    driver = facts.snapshot.nvidia.cuda_driver
     for_cuda = {name: choice.build.cuda for name, choice in stack.items() if choice.build.cuda}
     if not for_cuda:
         return
@@ -52,7 +57,11 @@ def _of_hardware(facts: Facts, solver: Solver, stack: Stack) -> Iterator[Finding
     for name in ENGINES:
         paired = paired_driver(facts.matrices, for_cuda.get(name, ""))
         if driver and paired and not driver_reaches(driver, paired):
-            yield _caveat("note", (name,), say("suggest.ptx", name=name, cuda=for_cuda[name], driver=driver))
+            values = {"name": name, "cuda": for_cuda[name], "driver": driver, "paired": paired}
+            if outruns_driver(stack[name].build, solver.machine):
+                yield _caveat("warning", (name,), say("suggest.ptx-only", **values))
+            else:
+                yield _caveat("note", (name,), say("suggest.ptx", **values))
     # From 2.1, triton carries an assembler from CUDA 12, whatever torch's CUDA is.
     if solver.machine.cuda_major == 11 and "torch" in stack and numbers(stack["torch"].version) >= (2, 1):
         yield _caveat("note", ("triton",), say("suggest.ptxas", driver=driver))

@@ -35,7 +35,7 @@ def describe(facts: Facts, refusal: Refusal) -> Text:
         python=machine.python,
         glibc=machine.glibc,
         processor=machine.processor,
-        driver=facts.snapshot.nvidia.driver,
+        driver=facts.snapshot.nvidia.cuda_driver,
         floor=driver_floor(facts.matrices, refusal.needs) if refusal.kind == "driver" else "",
         gpus=tuple(f"sm_{sm}" for sm in machine.sm),
     )

@@ -18,6 +18,7 @@ ENGINES = ("vllm", "sglang")
 # Each is chosen before the ones that it constrains. Any other tracked package comes between torch's and the last.
 _FIRST = (*ENGINES, "torch", *TORCH_COMPANIONS, "flash-attn", "bitsandbytes", "triton", "transformers")
 _LAST = ("numpy",)
+_FIRST_BLACKWELL = 100
 
 Stack = Dict[str, Choice]
 
@@ -46,6 +47,12 @@ Outcome = Union[Stack, Refusal]
 
 def search_order(name: str) -> tuple[int, str]:
     return _FIRST.index(name) if name in _FIRST else len(_FIRST) + (name in _LAST), name
+
+
+def outruns_driver(build: Build, machine: Machine) -> bool:
+    """vLLM's attention kernels reach Blackwell only as PTX, which the driver must be new enough to compile."""
+    is_blackwell = max(machine.sm, default=0) >= _FIRST_BLACKWELL
+    return is_blackwell and bool(machine.ptx_cuda) and numbers(build.cuda) > numbers(machine.ptx_cuda)
 
 
 class Solver:
@@ -94,7 +101,7 @@ class Solver:
             return refusal
         refusals = []
         for build in self._builds(stack, name, version):
-            refusal = self._unfit_build(stack, name, version, build) or self._unwise(name, version)
+            refusal = self._unfit_build(stack, name, version, build) or self._unwise(name, Choice(version, build))
             outcome = refusal or self._complete({**stack, name: Choice(version, build)})
             if not isinstance(outcome, Refusal):
                 return outcome
@@ -165,9 +172,11 @@ class Solver:
                 return Refusal("glibc", name, row.glibc)
         return self._without_dependency(name, version)
 
-    def _unwise(self, name: str, version: str) -> Refusal | None:
+    def _unwise(self, name: str, choice: Choice) -> Refusal | None:
         """It would install, but nobody who did not ask for it would want it."""
-        for row in install_rows(self.matrices, name, version):
+        if name == "vllm" and outruns_driver(choice.build, self.machine) and not self.reach.caveats:
+            return Refusal("ptx", name, choice.build.cuda)
+        for row in install_rows(self.matrices, name, choice.version):
             if row.caveat and not (self.reach.caveats and self._wish(name).specifier):
                 return Refusal("caveat", name)
             if row.obsolete and name == self.leader and not (self.reach.obsolete or self._has_ranges()):
