@@ -40,6 +40,10 @@ def _parse(source: str) -> list[ast.stmt] | None:
         return None
 
 
+def parses(source: str) -> bool:
+    return _parse(source) is not None
+
+
 def import_statements(source: str) -> list[ast.stmt]:
     """The top-level statements that import or patch, with their true line numbers."""
     source = _without_long_strings(source)

@@ -1,6 +1,6 @@
 """What the entry point imports, and when, as far as monkey patching is concerned."""
 
-from typing import Literal, NamedTuple, Optional, Tuple
+from typing import Literal, Mapping, NamedTuple, Optional, Tuple
 
 
 class Step(NamedTuple):
@@ -45,6 +45,8 @@ class ImportOrder(NamedTuple):
     entry: str = ""
     # The unconditional imports of installed modules in the user's own code, as statements.
     direct_imports: Tuple[str, ...] = ()
+    # Each top-level module that the user's own code imports unconditionally and that is not there.
+    absent: Mapping[str, Tuple[Step, ...]] = {}
     patch: Optional[Patch] = None
     trio: Optional[Arrival] = None
     eventlet: Optional[Arrival] = None

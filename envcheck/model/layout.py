@@ -87,7 +87,7 @@ class Shadow(NamedTuple):
 
 
 class UndeclaredImport(NamedTuple):
-    """An egg or editable imports a module that is not installed."""
+    """A distribution imports a module that is not installed."""
 
     name: str
     module: str

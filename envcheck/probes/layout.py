@@ -10,6 +10,7 @@ from envcheck.probes.disk.paths import find_dead_paths
 from envcheck.probes.disk.scripts import find_foreign_pip, find_scripts
 from envcheck.probes.disk.shadows import find_shadows
 from envcheck.probes.imports.finder import ModuleFinder
+from envcheck.probes.imports.undeclared import find_undeclared_imports
 from envcheck.probes.target import Target
 
 
@@ -17,7 +18,7 @@ def probe(target: Target) -> Layout:
     finder = ModuleFinder(target)
     overlaps, contested = find_overlaps(target)
     damage = (find_damage(target, distribution, contested) for distribution in target.distributions)
-    layout = Layout(
+    return Layout(
         damage=tuple(filter(None, damage)),
         overlaps=overlaps,
         copies=tuple(find_copies(target)),
@@ -26,9 +27,5 @@ def probe(target: Target) -> Layout:
         scripts=tuple(find_scripts(target)),
         foreign_pip=tuple(find_foreign_pip(target)),
         shadows=tuple(find_shadows(target, finder)),
+        undeclared_imports=find_undeclared_imports(target, finder),
     )
-    if not any(item.is_egg or item.is_editable for item in target.distributions):
-        return layout
-    from envcheck.probes.imports.undeclared import find_undeclared_imports
-
-    return layout._replace(undeclared_imports=find_undeclared_imports(target, finder))

@@ -11,7 +11,7 @@ BODY = "VALUE = 1\n" + "# padding\n" * 900
 
 
 def only(answer):
-    (found,) = answer["findings"]
+    (found,) = (item for item in answer["findings"] if item["area"] != "gpu")
     return found
 
 
@@ -45,6 +45,8 @@ def test_a_file_cut_at_a_block_is_an_error_and_a_patched_one_a_note(env):
     env.add("left", "1.0", {"left/__init__.py": BODY})
     (env.site / "left/__init__.py").write_text(BODY[:4096])
     assert only(env.check())["evidence"] == [f"left/__init__.py has 4096 of its {len(BODY)} bytes"]
+    (env.site / "left/__init__.py").write_text(BODY[:8])
+    assert only(env.check())["severity"] == "error"
     (env.site / "left/__init__.py").write_text(BODY.replace("VALUE = 1", "V = 2"))
     assert only(env.check())["severity"] == "note"
 
@@ -104,7 +106,7 @@ def test_the_lesser_build_written_over_the_better_is_replaced(env):
     env.variables["UV_NO_CACHE"] = "1"
     env.follow_plan(answer)
     assert env.run(env.python, "-c", "import onnxruntime; print(onnxruntime.BUILD)").stdout == "onnxruntime-gpu\n"
-    assert env.check()["findings"] == []
+    assert alarms(env.check()) == []
 
 
 def test_an_overlap_that_the_right_side_won_is_a_note(env):

@@ -39,3 +39,23 @@ def test_a_name_outside_the_reviewed_table_is_never_installed(env):
 def test_optional_imports_are_no_alarm(env, protocol, requires):
     serving_egg(env, protocol, requires=requires)
     assert alarms(env.check()) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "count"), [("import pkg_resources\n", 1), ("try:\n import pkg_resources\nexcept ImportError:\n pass\n", 0)]
+)
+def test_an_old_wheel_that_takes_a_removed_module_for_granted(env, body, count):
+    env.add(
+        "old", "1.0", {"old/__init__.py": "from . import core\n", "old/core.py": body, "old/build.py": "import imp\n"}
+    )
+    commands = env.check()["plan"]["commands"]
+    assert len(commands) == count
+    assert all(command.endswith("'setuptools<82'") for command in commands)
+
+
+def test_what_the_entry_imports_and_is_not_there(env):
+    env.write("mine.py", "import json\n")
+    env.write("app.py", "import mine\nimport yaml\nimport in_house\n")
+    found = [(item["id"], item["severity"], item["packages"]) for item in env.check("--entry", "app.py")["findings"]]
+    assert found == [("missing-import", "warning", ["pyyaml"]), ("missing-import", "note", ["in-house"])]
+    assert env.check("--entry", "mine.py")["findings"] == []

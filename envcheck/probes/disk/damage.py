@@ -36,11 +36,18 @@ def is_dispensable(path: str) -> bool:
     return _DISPENSABLE.search(path) is not None
 
 
+def _stops_mid_statement(content: bytes) -> bool:
+    from envcheck.formats.python_source import decode_source, parses
+
+    return not content.endswith(b"\n") and not parses(decode_source(content))
+
+
 def _is_cut_short(path: str, recorded: int, size: int) -> bool:
     if size >= recorded:
         return False
     if not is_binary(path):
-        return size % _BLOCK == 0  # a write that the disk refused ends on a block
+        # A write that the disk refused ends on a block, and an editor ends a file with a line end.
+        return size % _BLOCK == 0 or (path.endswith(".py") and _stops_mid_statement(read_bytes(path)))
     header = read_bytes(path, 64)
     if len(header) < 64 or not header.startswith(b"\x7fELF\x02\x01"):
         return len(header) < 64 or size % _BLOCK == 0

@@ -1,18 +1,26 @@
-"""What eggs and editables import and nothing provides. Built at home, they often declare no requirements at all."""
+"""What a distribution imports and nothing provides.
+
+Eggs and editables are built at home, and often declare no requirements at all. Old wheels take for granted what Python
+and setuptools have since removed.
+"""
 
 from __future__ import annotations
 
 import os
+import re
 from typing import Iterator, Literal
 
 from envcheck.model.distribution import Distribution
 from envcheck.model.layout import UndeclaredImport
 from envcheck.probes.imports.finder import Module, ModuleFinder
 from envcheck.probes.imports.walk import Context, Walk
-from envcheck.probes.target import Target
+from envcheck.probes.target import Target, read_bytes
 
 # A checkout of vllm has thousands of files, and the check must stay quick.
 _FILE_LIMIT = 150
+_SMALL_WHEEL_FILES = 60
+_WHEEL_FILES_IN_ALL = 1000
+_REMOVED_MODULES = ("distutils", "pkg_resources", "imp", "asyncore", "asynchat", "cgi", "audioop", "imghdr", "pipes")
 _NOT_THE_PRODUCT = ("test", "conftest", "setup", "bench", "example", "doc", "script", "_")
 
 Root = Literal["package", "runnable", "module"]
@@ -29,14 +37,9 @@ class _AbsenceWalk(Walk):
         return module.name.partition(".")[0] in self.packages
 
     def on_absent(self, name: str, context: Context) -> None:
-        if not context.chain or context.optional or not context.certain:
-            return
         top = name.partition(".")[0]
-        scope = context.chain[-1].scope
-        # A script that is run by its path imports its neighbours by their bare names; others extend `sys.path` first.
-        if self.finder.search(top, [os.path.dirname(scope.module.file)]):
-            return
-        if not any("sys.path" in frame.scope.source for frame in context.chain):
+        # A script that is run by its path imports its neighbours by their bare names.
+        if context.will_raise and not self.finder.search(top, [os.path.dirname(context.chain[-1].scope.module.file)]):
             chain = tuple((frame.scope.module.file, frame.statement.lineno) for frame in context.chain)
             self.absent.setdefault(top, UndeclaredImport(self.name, top, chain, self.root))
 
@@ -72,6 +75,37 @@ def _is_runnable(finder: ModuleFinder, name: str) -> bool:
     return name.endswith(".__main__") or (module is not None and "__main__" in finder.source(module.file))
 
 
+def _wheels_naming(target: Target, modules: list[str]) -> Iterator[Distribution]:
+    """The small wheels that have a line which imports one of the modules. Searching is far cheaper than walking."""
+    statement = re.compile(rf"\n(?:from|import) (?:{'|'.join(modules)})\b".encode())
+    sizes = {
+        name: target.record_text(item.metadata_path).count(".py,")
+        for name, item in target.installed.items()
+        if item.kind == "dist-info" and item.installer not in ("conda", "os")
+    }
+    budget = _WHEEL_FILES_IN_ALL
+    for name in sorted(sizes, key=sizes.__getitem__):
+        budget -= sizes[name]
+        if budget < 0 or sizes[name] > _SMALL_WHEEL_FILES:
+            return
+        wheel = target.installed[name]
+        paths = (f"{wheel.location}/{entry.path}" for entry in target.record(wheel) if entry.path.endswith(".py"))
+        if any(statement.search(b"\n" + read_bytes(path)) for path in paths):
+            yield wheel
+
+
+def _removed_imports(target: Target, finder: ModuleFinder) -> Iterator[UndeclaredImport]:
+    removed = [module for module in _REMOVED_MODULES if finder.is_absent(module)]
+    for wheel in _wheels_naming(target, removed) if removed else ():
+        walk = _AbsenceWalk(finder, wheel.name, list(wheel.modules))
+        # One that has several top-level modules may keep a build helper among them.
+        main = [module for module in wheel.modules if module.lower() == wheel.name.replace("-", "_")]
+        for module in wheel.modules if len(wheel.modules) == 1 else main:
+            walk.start(module)
+        yield from (found for module, found in walk.absent.items() if module in removed)
+
+
 def find_undeclared_imports(target: Target, finder: ModuleFinder) -> tuple[UndeclaredImport, ...]:
     home_built = (item for item in target.installed.values() if item.is_egg or item.is_editable)
-    return tuple(found for item in home_built if item.installer != "conda" for found in _in_distribution(finder, item))
+    found = [absent for item in home_built if item.installer != "conda" for absent in _in_distribution(finder, item)]
+    return (*found, *_removed_imports(target, finder))

@@ -49,6 +49,12 @@ class Context(NamedTuple):
     optional: bool = False
     caught: bool = False
 
+    @property
+    def will_raise(self) -> bool:
+        """Whether an absent module surely fails here. Code that touches `sys.path` may make it appear."""
+        extends_path = any("sys.path" in frame.scope.source for frame in self.chain)
+        return bool(self.chain) and self.certain and not self.optional and not extends_path
+
 
 class _ImportFailed(Exception):
     pass
