@@ -53,8 +53,8 @@ _LINE_START = re.compile(
     r'| (?=File "[^"\n]{1,400}", line \d)'
 )
 _QUIET_LEVEL = re.compile(r"WARN|INFO|DEBUG|^[WI]\d")
-_RICH_BOX = re.compile(r"╭─[^\n]{0,200}Traceback[^╰]{0,200000}")
 _RICH_PATH_END = re.compile(r"(?:\.pyx?|>):\d{1,6} in \S{1,200}$")
+_MOST_FOLDS = 8
 _SHORTEST_WRAP = 60
 _USUAL_WIDTHS = (80, 120)
 _LONG_WORD = 8
@@ -78,8 +78,8 @@ def clean(text: str) -> str:
             text = pattern.sub(replacement, text)
     if "\\_" in text and not re.search(r"[A-Za-z]:\\|-packages\\[A-Za-z]", text):
         text = text.replace("\\_", "_")
-    if "╭─" in text:
-        text = _RICH_BOX.sub(lambda box: _unboxed(box.group()), text)
+    if "│" in text:
+        text = _unboxed(text)
     lines = (" ".join(line.split()) for line in _unwrapped(text.split("\n")))
     return "\n".join(_by_process(_without_prefixes(lines)))
 
@@ -98,19 +98,19 @@ def _unquoted(string: str) -> str:
     return re.sub(r"""\\([nrt"'\\]|u003[ce]|u0026)""", lambda escape: meanings.get(escape[1], escape[1]), string)
 
 
-def _unboxed(box: str) -> str:
-    """rich folds a frame's heading wherever the box ends, even inside a word."""
+def _unboxed(text: str) -> str:
+    """rich folds a frame's heading wherever its box ends, even inside a word."""
     lines: list[str] = []
     pieces = 0
-    for line in box.split("\n"):
-        content = line.partition("│")[2].rpartition("│")[0].strip() if line.count("│") > 1 else line
-        if 0 < pieces < 5 and content and not _RICH_PATH_END.search(lines[-1]):
+    for line in text.split("\n"):
+        content = line.partition("│")[2].rpartition("│")[0].strip()
+        if 0 < pieces < _MOST_FOLDS and content and not _RICH_PATH_END.search(lines[-1]):
             between_words = content.startswith("in ") or content == "in" or lines[-1].endswith(" in")
             lines[-1] += " " * between_words + content
             pieces += 1
         else:
-            lines.append(content.replace("│", " "))
             pieces = int(bool(re.match(r"/|[A-Za-z]:\\", content)))
+            lines.append(content if pieces else line)
     return "\n".join(lines)
 
 

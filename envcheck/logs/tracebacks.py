@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     rf"(?:,?\sin\b(?:\s{_NOT_A_FUNCTION}(?P<plain_in>{_FUNCTION}))?)?"
     rf"|File (?P<notebook>[^\s\"][^\"\n]{{0,400}}?\.pyx?):\d{{1,7}}(?:, in (?P<notebook_in>{_FUNCTION}))?"
     rf"|(?<!\S)(?P<boxed>(?:[/~]|[A-Za-z]:\\)\S{{1,400}}\.pyx?|<ipython-input-[\w-]{{1,40}}>)(?::\d{{1,7}})?"
-    rf" in (?P<boxed_in>{_FUNCTION})"
+    rf"\sin\s(?P<boxed_in>{_FUNCTION})"
     r"|(?P<cell>(?:Cell|Input) In ?\[\d{1,6}\])"
     r"|(?P<crash>Fatal Python error|Windows fatal exception): "
     r"|(?P<opening>Traceback \(most recent call last\))"

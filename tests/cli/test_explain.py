@@ -3,7 +3,10 @@ import re
 
 import pytest
 
+from envcheck.examine import Request, assess, take_snapshot
+from envcheck.logs.reader import attach_log
 from tests.support.environments import run_envcheck
+from tests.support.snapshots import MATRICES
 
 ERROR = "ModuleNotFoundError: No module named 'einops'\n"
 
@@ -56,6 +59,18 @@ def test_the_package_that_refused_a_keyword_is_found_in_the_environment(env, cal
     found = explained_here(env, "import kit; kit.start()")
     assert (found["packages"], found["explains"]) == (["gears", "kit"], True)
     assert found["advice"].startswith("Upgrade kit")
+
+
+def test_a_refused_call_has_a_proof_that_tells_the_releases_apart(env):
+    motor = "class Motor:\n    def __init__(self{}): pass\n"
+    env.add("gears", "2.0", {"gears/__init__.py": motor.format("")})
+    env.add("kit", "1.0", {"kit/__init__.py": "import gears\ndef start():\n    gears.Motor(speed=1)\n"})
+    log = env.run(env.python, "-c", "import kit; kit.start()").stderr
+    live = take_snapshot(Request(str(env.python)), MATRICES, env.variables, sections=())
+    proof = assess(attach_log(live, log, MATRICES), MATRICES).findings[0].proof
+    assert "AssertionError" in env.run(env.python, "-c", proof).stderr
+    env.add("gears", "1.0", {"gears/__init__.py": motor.format(", speed=0")})
+    assert env.run(env.python, "-c", proof).returncode == 0
 
 
 def test_a_length_is_calibrated_on_a_model_that_is_here(env):

@@ -47,9 +47,9 @@ def test_a_real_rich_traceback(tmp_path, width):
     file.write_text("def load_all():\n    raise ImportError('no parts')\n\nload_all()\n")
     console = Console(file=io.StringIO(), width=width, force_terminal=True)
     try:
-        exec(compile(file.read_text(), str(file), "exec"), {})
+        exec(compile(file.read_text(), str(file), "exec"), {"__builtins__": {"ImportError": ImportError}, "size": 3})
     except ImportError:
-        console.print_exception()
+        console.print_exception(show_locals=True)
     [failure] = make_log(console.file.getvalue()).failures
     assert (failure.kind, failure.message) == ("ImportError", "no parts")
     assert (failure.frames[-1].module, failure.frames[-1].function) == ("widgets.loading", "load_all")

@@ -113,11 +113,12 @@ def _refusal(facts: Facts, hit: Hit) -> Finding | None:
     )
 
 
-def _unresolvable(facts: Facts) -> Finding | None:
+@rule("log-unresolvable", "packages", needs=("log",), rank=72)
+def log_unresolvable(facts: Facts) -> Iterator[Finding]:
     """The requirement that an installer found no release for, with who asks for what."""
     verdict = next(hits(facts, "The conflict is caused by:", "No solution found when resolving"), None)
     if verdict is None:
-        return None
+        return
     asked: dict[str, dict[str, str]] = {}
     for hit in hits(facts, _RESOLVER_CAUSE, _RESOLVER_REQUEST, *_UV_CAUSE):
         name, specifier = _wanted(hit)
@@ -131,15 +132,15 @@ def _unresolvable(facts: Facts) -> Finding | None:
             users = tuple(filter(None, ranges))
             key = "demands.pinned-against" if "" in ranges else "demands.unresolvable"
             wording, folds = say(key, name=name, users=users), (Fold("requirements-conflict"),)
-            return Finding("error", (name, *users), wording, (verdict.quote, *sides), folds=folds, explains=True)
-    return None
+            yield Finding("error", (name, *users), wording, (verdict.quote, *sides), folds=folds, explains=True)
+            return
 
 
 @rule("log-requirement", "packages", needs=("log",), rank=75)
 def log_requirement(facts: Facts) -> Iterator[Finding]:
     conflicts = filter(None, (_conflict(facts, hit) for hit in hits(facts, *_INSTALLERS)))
     yield from sorted(conflicts, key=lambda finding: finding.wording.values["order"])[:_MOST]
-    yield from filter(None, [_unresolvable(facts), *(_refusal(facts, hit) for hit in hits(facts, *_AT_RUN_TIME))])
+    yield from filter(None, (_refusal(facts, hit) for hit in hits(facts, *_AT_RUN_TIME)))
     for hit in hits(facts, *_IN_PROSE):
         name = hit.groups["name"].lower().replace("-", "_")
         is_raised = hit.failure is not None and hit.failure.kind != "" and hit.offset >= hit.failure.head

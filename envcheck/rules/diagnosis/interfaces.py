@@ -152,9 +152,12 @@ def absent_name(facts: Facts, hit: Hit, module: str, name: str, is_module: bool 
 
 
 def _import_target(hit: Hit) -> str:
-    """Before 3.7, Python did not say which module it was importing from."""
+    """The module that was asked. Before 3.7, only the line of code names it."""
     source = re.match(rf"from ({DOTTED}) import", hit.frames[-1].code) if hit.frames else None
-    return hit.groups["module"] or (source[1] if source else "")
+    parts = (hit.groups["module"] or (source[1] if source else "")).split(".")
+    # `requests.packages.urllib3` is urllib3 itself, as its path shows.
+    real_top = module_at(hit.groups.get("path", "")).partition(".")[0]
+    return ".".join(parts[parts.index(real_top) :] if real_top in parts else parts)
 
 
 def _signature_proof(facts: Facts, hit: Hit) -> str:

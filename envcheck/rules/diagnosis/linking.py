@@ -17,6 +17,7 @@ _STANDINGS = ("exact", "break", "fault", "noise", "application", "general", "sym
 _STANDING_OF_RULE = {
     "log-shadowing": "exact",
     "log-kv-cache": "exact",
+    "log-unresolvable": "exact",
     "known-break": "break",
     "log-known-break": "break",
     "unexplained-error": "unexplained",

@@ -105,6 +105,11 @@ def test_a_proof_names_only_installed_modules(frame):
     assert first_finding(text, dist("kit", "2.0")).proof == ""
 
 
+def test_the_path_tells_whose_a_re_exported_module_is():
+    error = f"ImportError: cannot import name 'a' from 'requests.packages.urllib3' ({SITE}/urllib3/__init__.py)"
+    assert cause(traceback("kit/a.py", error=error))["packages"] == ["urllib3", "kit"]
+
+
 def test_a_package_that_lacks_its_own_name_is_to_be_reinstalled():
     found = cause(cannot_import(module="kit.core"), snapshot(dist("kit", "2.0")))
     assert found["area"] == "install" and found["commands"][0].endswith("--no-deps kit==2.0")
