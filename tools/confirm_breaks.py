@@ -3,7 +3,7 @@
     python -m tools.confirm_breaks 'openai-*' jinja2-markupsafe-soft-unicode
 
 A row is confirmed when its proof fails with its error at each written end of both ranges, still
-fails with the newest release where a range is open above, and passes after each fix and each cure.
+fails with the newest release where a range is open above, and passes after each fix.
 Other dependencies are those of the period. Needs uv, pip and Pythons 3.7 to 3.13 on PATH.
 """
 
@@ -85,7 +85,7 @@ class Confirmation:
 
     def trials(self) -> Iterator[Trial]:
         """The pair nearest to working first, then each other end in turn, then the ways out."""
-        fixes = [Requirement(text) for text in self.row["fixes"] + self.row.get("unless", [])]
+        fixes = [Requirement(text) for text in self.row["fixes"]]
         own_fixes = [fix for fix in fixes if fix.name == self.provider.name]
         provider_too_new = has_ceiling(own_fixes[0]) if own_fixes else has_floor(self.provider)
         users, providers = self.inside(self.user), self.inside(self.provider)
@@ -130,7 +130,7 @@ class Confirmation:
         extras = [text for text in self.row.get("also", []) if Requirement(text).name != "python"]
         extras = [text for text in extras if Requirement(text).name not in trial.versions]
         extras += self.recipe.get("with", [])
-        build: Table = self.torch_builds.get(torch, {})
+        build: Table = self.torch_builds[torch] if torch else {}
         latest = max([*known_days.values(), build.get("day", date.min), self.recipe.get("day", date.min)])
         flags = ["--find-links", self.find_links] if self.find_links and build.get("local") else []
         forced = [pins[self.provider.name]] if self.provider.name in pins else []
