@@ -47,6 +47,7 @@ CRASHED = "the process died"
 # As the loader words a file that it cannot use.
 _MESSAGES = {
     "damaged": (CRASHED, "too short", "invalid ELF header", "cannot read file data"),
+    "executable-stack": ("cannot enable executable stack",),
     "other-machine": ("cannot open shared object file", "wrong ELF class"),
 }
 

@@ -18,13 +18,14 @@ MACHINES = {3: "i386", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "x86_64", 183:
 
 DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SONAME, DT_RPATH, DT_RUNPATH = 1, 4, 5, 6, 10, 14, 15, 29
 DT_GNU_HASH, DT_VERSYM, DT_FLAGS_1, DT_VERDEF, DT_VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB, 0x6FFFFFFC, 0x6FFFFFFE
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP = 1, 2, 3
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_GNU_STACK = 1, 2, 3, 0x6474E551
+_PF_X = 1
 _SHT_NOBITS = 8
 _DF_1_NODEFLIB = 0x800
 _VER_FLG_BASE, _VER_FLG_WEAK = 1, 2
 
 _HEADER = struct.Struct("<18xH12xQQ6xHHHHH")
-_SEGMENT = struct.Struct("<I4xQQ8xQ16x")
+_SEGMENT = struct.Struct("<IIQQ8xQ16x")
 _SECTION = struct.Struct("<II16xQQ24x")
 _DYNAMIC = struct.Struct("<qQ")
 _VERNEED = struct.Struct("<4xIII")
@@ -84,7 +85,7 @@ class Elf:
         if segments_at + segments * _SEGMENT.size > self.size:
             raise ElfError("truncated")
         self._segments = list(self.records(_SEGMENT, segments_at, segments))
-        self._loads = [segment[1:] for segment in self._segments if segment[0] == _PT_LOAD]
+        self._loads = [segment[2:] for segment in self._segments if segment[0] == _PT_LOAD]
         # The loader maps these without a look at the file's size, and the process dies when it touches them.
         if any(size and offset + size > self.size for offset, _, size in self._loads):
             raise ElfError("truncated")
@@ -132,7 +133,7 @@ class Elf:
     def _read_dynamic(self) -> None:
         self.tags: dict[int, int] = {}
         needed = []
-        offset, _, size = next((segment[1:] for segment in self._segments if segment[0] == _PT_DYNAMIC), (0, 0, 0))
+        offset, _, size = next((segment[2:] for segment in self._segments if segment[0] == _PT_DYNAMIC), (0, 0, 0))
         for tag, value in self.records(_DYNAMIC, offset, min(size // _DYNAMIC.size, _MOST_ENTRIES)):
             if tag == DT_NEEDED:
                 needed.append(value)
@@ -155,7 +156,11 @@ class Elf:
     @property
     def interpreter(self) -> str:
         """The dynamic loader that an executable asks for."""
-        return next((self._text(segment[1]) for segment in self._segments if segment[0] == _PT_INTERP), "")
+        return next((self._text(segment[2]) for segment in self._segments if segment[0] == _PT_INTERP), "")
+
+    @property
+    def wants_executable_stack(self) -> bool:
+        return any(segment[0] == _PT_GNU_STACK and segment[1] & _PF_X for segment in self._segments)
 
     def _chain(self, layout: struct.Struct, offset: int | None) -> Iterator[tuple[int, tuple[Any, ...]]]:
         """Version records, each of which ends with the distance to the next."""

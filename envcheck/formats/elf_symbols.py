@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import struct
-from typing import Container
+from typing import Container, Iterator
 
 from envcheck.formats.elf import DT_GNU_HASH, DT_HASH, DT_STRSZ, DT_SYMTAB, DT_VERSYM, Elf, ElfError
 
@@ -13,14 +14,17 @@ _SYSV_HEADER = struct.Struct("<II")
 _HALF, _WORD, _BLOOM = struct.Struct("<H"), struct.Struct("<I"), struct.Struct("<Q")
 _LOCAL, _GLOBAL = 0, 1
 _HIDDEN = 0x8000
-_LONGEST_CHAIN = 1 << 16
+_LONGEST_CHAIN = _LONGEST_NAME = 1 << 16
+_POWERS = [1]
+PREFIX_LENGTH = 7
 
 
 def gnu_hash(name: bytes) -> int:
-    value = 5381
-    for byte in name:
-        value = value * 33 + byte
-    return value & 0xFFFFFFFF
+    """Times 33 and add, from 5381, as a sum of products, which keeps the loop out of Python."""
+    while len(_POWERS) <= len(name):
+        _POWERS.append(_POWERS[-1] * 33 & 0xFFFFFFFF)
+    total: int = sum(map(operator.mul, name[::-1], _POWERS), 5381 * _POWERS[len(name)])
+    return total & 0xFFFFFFFF
 
 
 def _sysv_hash(name: bytes) -> int:
@@ -53,8 +57,13 @@ class Symbols:
             self._buckets_at = (sysv_at or 0) + _SYSV_HEADER.size
         self._chains_at = self._buckets_at + self._buckets * _WORD.size
 
-    def undefined(self, skipped_versions: Container[int] = ()) -> list[tuple[bytes, int]]:
-        """The names that must be found, each with its index in `Elf.needed_versions`. Weak ones are left out."""
+    def undefined(
+        self, skipped_versions: Container[int] = (), skipped_prefixes: Container[bytes] = ()
+    ) -> Iterator[tuple[bytes, int]]:
+        """The names that must be found, each with its index in `Elf.needed_versions`. Weak ones are left out.
+
+        The prefixes are PREFIX_LENGTH bytes long, and the caller may add to them as it reads.
+        """
         elf, count = self._elf, self._count
         if self._is_gnu and count <= 1:
             # A file that defines nothing gets a hash table that says nothing about the rest.
@@ -65,16 +74,16 @@ class Symbols:
         data, strings_at = elf.data, elf.strings_at
         # Names may overlap in the string table, but not without bound.
         allowance = 4 * min(elf.tags.get(DT_STRSZ, 0), elf.size) + 4096
-        found = []
         for (name_at, info, section), (version,) in zip(symbols, versions):
             if not section and info >> 4 == _GLOBAL and version not in skipped_versions:
                 start = strings_at + name_at
-                end = data.find(b"\0", start)
+                if data[start : start + PREFIX_LENGTH] in skipped_prefixes:
+                    continue
+                end = data.find(b"\0", start, start + _LONGEST_NAME)
                 allowance -= end - start
                 if end < start or allowance < 0:
                     raise ElfError("malformed", "symbol names")
-                found.append((data[start:end], version & ~_HIDDEN))
-        return found
+                yield data[start:end], version & ~_HIDDEN
 
     def defines(self, name: bytes, hashed: int, version: str = "") -> bool:
         """Whether the loader would bind a reference to this file. `hashed` is `gnu_hash(name)`."""

@@ -3,7 +3,14 @@
 from typing import Literal, NamedTuple, Optional, Tuple
 
 FailureKind = Literal[
-    "missing-library", "missing-version", "undefined-symbol", "damaged", "other-python", "other-machine", "other-libc"
+    "missing-library",
+    "missing-version",
+    "undefined-symbol",
+    "damaged",
+    "other-python",
+    "other-machine",
+    "other-libc",
+    "executable-stack",
 ]
 # `required`: importing or using the package loads it. `every`: all of the package's binaries that were tried fail.
 Role = Literal["required", "every", "optional"]

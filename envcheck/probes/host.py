@@ -26,7 +26,10 @@ def _glibc() -> str:
 
 def _physical_memory() -> int | None:
     if sys.platform == "linux":
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        try:
+            return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        except OSError:  # an old glibc with no /proc
+            return None
     try:
         import psutil
     except (ImportError, OSError):  # its compiled part does not load from a zip
@@ -103,7 +106,7 @@ def _on_linux(host: Host, target: Target) -> Host:
         for program, name in _PACKAGE_MANAGERS.items()
         if any(os.path.exists(f"{folder}/{program}") for folder in folders)
     )
-    memory = min([*_memory_limits(target), host.memory_bytes or 0])
+    memory = min([*_memory_limits(target), host.memory_bytes]) if host.memory_bytes else None
     return host._replace(
         os_id=release.get("ID", "").lower(),
         os_like=tuple(release.get("ID_LIKE", "").split()),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Iterator, Sequence
 
@@ -18,6 +19,8 @@ from envcheck.probes.target import Target
 
 # Where a package's sample gives cause to look further, this many of its entry points are followed.
 _WIDER_SAMPLE = 16
+# For numpy's marks, in a file of a package that does not name numpy among its requirements.
+_MOST_BYTES_SEARCHED = 4 << 20
 
 
 def start_importer(target: Target, inventory: Inventory) -> Importer:
@@ -32,13 +35,14 @@ def probe(target: Target) -> Linkage:
     inventory = Inventory(target)
     if not inventory.objects:
         return Linkage()
-    survey = _Survey(target, start_importer(target, inventory))
-    for package in inventory.objects:
-        try:
-            survey.look_at(package)
-        except Unreadable as error:
-            target.partial["linkage"] = say("linkage.unreadable", cause=str(error))
-    return survey.result()
+    with contextlib.closing(inventory.files):
+        survey = _Survey(target, start_importer(target, inventory))
+        for package in inventory.objects:
+            try:
+                survey.look_at(package)
+            except Unreadable as error:
+                target.partial["linkage"] = say("linkage.unreadable", cause=str(error))
+        return survey.result()
 
 
 class _Survey:
@@ -99,12 +103,9 @@ class _Survey:
         """Something failed; or each module uses a different part of torch; or the wheel is for a newer glibc."""
         if any(attempt.faults or any(map(is_torch_library, attempt.process.by_name)) for attempt in attempts.values()):
             return True
-        libc = self._importer.started.by_name.get("libc.so.6")
         floors = [re.search(r"manylinux_(\d+)_(\d+)", tag) for tag in self._target.installed[package].tags]
-        if not libc or not floors or not all(floors):
-            return False
-        newest = max((numbers(version[len("GLIBC_") :]) for version in libc.versions), default=())
-        return all(floor and (int(floor[1]), int(floor[2])) > newest for floor in floors)
+        glibc = self._importer.started.glibc
+        return bool(floors) and all(floor and (int(floor[1]), int(floor[2])) > glibc for floor in floors)
 
     def _built_for_glibc(self, package: str, sample: Sequence[SharedObject]) -> Iterator[LoadFailure]:
         for item in sample:
@@ -120,11 +121,13 @@ class _Survey:
         # The Python half of a large package is often a library under a thin module: libtorch_python, libarrow_python.
         loaded = (binary for attempt in attempts.values() for binary in attempt.process.links)
         paths += (binary.path for binary in loaded if binary.package == package and "python." in binary.name)
-        if any(re.match(r"numpy\b(?!-)", line) for line in self._target.installed[package].requires):
+        names_numpy = any(re.match(r"numpy\b(?!-)", line) for line in self._target.installed[package].requires)
+        most_bytes = None if names_numpy else _MOST_BYTES_SEARCHED
+        if names_numpy:
             paths += (item.path for item in entries[:_WIDER_SAMPLE])
         for path in dict.fromkeys(paths):
             binary = self._inventory.files.get(path)
-            major = numpy_major(binary.elf) if isinstance(binary, Binary) else None
+            major = numpy_major(binary.elf, most_bytes) if isinstance(binary, Binary) else None
             if major == 1:
                 self._numpy_builds.append(NumpyBuild(package, path, major))
             if major:

@@ -23,7 +23,9 @@ def cause_of(failure: LoadFailure) -> str:
         return "shadowed-library"
     if failure.kind in ("missing-version", "undefined-symbol"):
         return "undefined-symbol"
-    return {"missing-library": "missing-library", "damaged": "truncated-binary"}.get(failure.kind, "wrong-binary")
+    if failure.kind in ("missing-library", "executable-stack"):
+        return failure.kind
+    return "truncated-binary" if failure.kind == "damaged" else "wrong-binary"
 
 
 def _declare(rule_id: str, area: Area, rank: int, module: str) -> None:
@@ -43,6 +45,7 @@ _declare("truncated-binary", "install", 48, "files")
 _declare("wrong-binary", "binary", 48, "files")
 _declare("glibc-too-old", "system", 49, "runtimes")
 _declare("libstdcxx-too-old", "system", 49, "runtimes")
+_declare("executable-stack", "system", 49, "runtimes")
 _declare("numpy-abi", "binary", 39, "files")
 _declare("missing-library", "binary", 50, "libraries")
 _declare("undefined-symbol", "binary", 50, "symbols")

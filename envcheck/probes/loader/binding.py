@@ -6,9 +6,11 @@ version is there, and a family of symbols whose first member comes from the bina
 
 from __future__ import annotations
 
+import contextlib
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from envcheck.formats.elf_symbols import gnu_hash
+from envcheck.formats.elf import ElfError
+from envcheck.formats.elf_symbols import PREFIX_LENGTH, gnu_hash
 from envcheck.model.linkage import FailureKind
 from envcheck.probes.loader.files import Binary
 
@@ -45,13 +47,16 @@ def missing_versions(binary: Binary, libraries: Mapping[str, Binary]) -> Iterato
             yield Fault("missing-version", binary.path, name, version, provider)
 
 
-def links_outside(binary: Binary, libraries: Mapping[str, Binary]) -> bool:
-    return any(other.origin != binary.origin and not name.startswith(_RUNTIME) for name, other in libraries.items())
+def outside_libraries(binary: Binary, libraries: Mapping[str, Binary]) -> list[Binary]:
+    """Those of its libraries that may have changed since it was built."""
+    return [
+        other for name, other in libraries.items() if other.origin != binary.origin and not name.startswith(_RUNTIME)
+    ]
 
 
 def _family(name: bytes) -> bytes:
     """The start that the symbols of one library tend to share: `_ZN3c10`, `_ZN5arr`, `ncc`, `cud`."""
-    return name[:7] if name[:2] == b"_Z" else name[:3]
+    return name[:PREFIX_LENGTH] if name[:2] == b"_Z" else name[:3]
 
 
 class Binder:
@@ -66,16 +71,20 @@ class Binder:
         trusted = {index for index, (name, _, _) in versions.items() if name.startswith(_RUNTIME)}
         # Where each family was last found.
         homes: dict[tuple[bytes, int], Binary] = {}
+        own_families: set[bytes] = set()
+        # Where a symbol comes from matters less than that it does, so the likeliest places are tried first.
+        places = (*libraries.values(), *scope)
         unbound = []
-        for name, index in binary.symbols.undefined(trusted):
+        for name, index in binary.symbols.undefined(trusted, own_families):
             family = (_family(name), index)
             home = homes.get(family)
             if home and home.origin == binary.origin:
+                own_families.add(name[:PREFIX_LENGTH])
                 continue
             library, version, _ = versions.get(index, ("", "", False))
             found = self._bound.get((name, version))
             if found is None or found not in scope:
-                found = self._find(name, version, home or libraries.get(library), scope)
+                found = self._find(name, version, home or libraries.get(library), places)
             if found:
                 homes[family] = self._bound[name, version] = found
             else:
@@ -88,14 +97,18 @@ class Binder:
         return faults
 
     @staticmethod
-    def _find(name: bytes, version: str, likely: Binary | None, scope: Mapping[Binary, None]) -> Binary | None:
+    def _find(name: bytes, version: str, likely: Binary | None, places: Sequence[Binary]) -> Binary | None:
         hashed = gnu_hash(name)
         if likely and likely.symbols.defines(name, hashed, version):
             return likely
-        return next((binary for binary in scope if binary.symbols.defines(name, hashed, version)), None)
+        return next((binary for binary in places if binary.symbols.defines(name, hashed, version)), None)
 
 
 def defined_by_any(symbol: str, binaries: Sequence[Binary]) -> bool:
     name = symbol.encode()
     hashed = gnu_hash(name)
-    return any(binary.symbols.defines(name, hashed) for binary in binaries)
+    for binary in binaries:
+        with contextlib.suppress(ElfError):
+            if binary.symbols.defines(name, hashed):
+                return True
+    return False

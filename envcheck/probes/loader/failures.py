@@ -8,7 +8,7 @@ from typing import Mapping, Sequence
 
 from envcheck.formats.versions import numbers
 from envcheck.model.linkage import LoadFailure, Role
-from envcheck.probes.loader.binding import Fault
+from envcheck.probes.loader.binding import Fault, outside_libraries
 from envcheck.probes.loader.imports import Attempt, Importer, is_torch_library
 from envcheck.probes.loader.inventory import SharedObject
 from envcheck.probes.loader.shadows import find_shadow
@@ -62,9 +62,19 @@ def _failure(importer: Importer, package: str, item: SharedObject, role: Role, f
     return failure._replace(found=first.detail)
 
 
-def _nearest(faults: Sequence[Fault]) -> list[Fault]:
+def _with_provider(attempt: Attempt, fault: Fault) -> Fault:
+    """A symbol that shows no owner can only be that of the binary's one outside library, where it has just one."""
+    if fault.kind != "undefined-symbol" or fault.provider or fault.detail.startswith(("Py", "_Py")):
+        return fault
+    links = attempt.process.links
+    outside = [other for file in links if file.path == fault.file for other in outside_libraries(file, links[file])]
+    return fault._replace(provider=outside[0]) if len(outside) == 1 else fault
+
+
+def _nearest(attempt: Attempt) -> list[Fault]:
+    faults = attempt.faults
     depth = min(map(_depth, faults))
-    nearest = [fault for fault in faults if _depth(fault) == depth]
+    nearest = [_with_provider(attempt, fault) for fault in faults if _depth(fault) == depth]
     if nearest[0].kind == "missing-version":
         nearest.sort(key=lambda fault: _split_version(fault.detail), reverse=True)
     return nearest
@@ -102,7 +112,7 @@ def describe_failures(
     failures: dict[str, LoadFailure] = {}
     own_module = package.replace("-", "_") + "/"
     for item in sorted(roles, key=lambda item: (_ROLES.index(roles[item]), not item.relative.startswith(own_module))):
-        faults = _nearest(attempts[item].faults)
+        faults = _nearest(attempts[item])
         failure = _failure(importer, package, item, roles[item], faults)
         if failure.kind in failures or not _matters(importer, failure, item):
             continue

@@ -67,6 +67,11 @@ class Files:
                 raise Unreadable(f"{path}: {error.strerror}") from None
         return self._opened[path]
 
+    def close(self) -> None:
+        for found in self._opened.values():
+            if isinstance(found, Binary):
+                found.elf.close()
+
     def release(self, path: str) -> None:
         """Forget a file, so that its descriptor is closed once nothing uses it."""
         self._opened.pop(path, None)

@@ -7,7 +7,6 @@ import os
 import re
 from typing import Mapping, NamedTuple, Sequence
 
-from envcheck.formats.elf import ElfError
 from envcheck.model.interpreter import Interpreter
 from envcheck.probes.loader.binding import Fault, defined_by_any
 from envcheck.probes.loader.files import Binary
@@ -97,25 +96,20 @@ class Importer:
         return self.search.first_usable(paths)
 
     def _without_symbols_of_siblings(self, package: str, result: Attempt) -> Attempt:
-        """A package may load one of its files with RTLD_GLOBAL, for the others to bind to."""
-        if not any(fault.kind == "undefined-symbol" and not fault.provider for fault in result.faults):
+        """A package may load one of its files, or a dependency's library, with RTLD_GLOBAL for the rest to bind to."""
+        unbound = [fault for fault in result.faults if fault.kind == "undefined-symbol" and not fault.library]
+        if not unbound:
             return result
         objects = self.inventory.objects
-        owners = [package, *sorted(self.inventory.related(package) - {package})]
-        items = [
-            item for owner in owners for item in objects.get(owner, ()) if owner == package or item.name[:3] == "lib"
-        ]
-        opened = (self.inventory.files.get(item.path) for item in items[:_MOST_SIBLINGS])
-        siblings = [binary for binary in opened if isinstance(binary, Binary)]
-        try:
-            faults = [
-                fault
-                for fault in result.faults
-                if fault.kind != "undefined-symbol" or fault.provider or not defined_by_any(fault.detail, siblings)
-            ]
-        except ElfError:
-            return result
-        return Attempt(result.process, faults)
+        items = list(objects[package])
+        if not any(fault.provider for fault in unbound):
+            others = (item for name in sorted(self.inventory.related(package)) for item in objects.get(name, ()))
+            items += (item for item in others if item.name.startswith("lib"))
+        # A second copy of a loaded library would not be loaded.
+        paths = [item.path for item in items if item.name not in result.process.by_name][:_MOST_SIBLINGS]
+        siblings = [binary for binary in map(self.inventory.files.get, paths) if isinstance(binary, Binary)]
+        excused = {fault for fault in unbound if defined_by_any(fault.detail, siblings)}
+        return Attempt(result.process, [fault for fault in result.faults if fault not in excused])
 
     def _torch_file(self, stem: str) -> str:
         items = self.inventory.objects.get("torch", ())

@@ -6,7 +6,8 @@ import copy
 from typing import Callable, Iterable
 
 from envcheck.formats.elf import ElfError
-from envcheck.probes.loader.binding import Binder, Fault, links_outside, missing_versions
+from envcheck.formats.versions import numbers
+from envcheck.probes.loader.binding import Binder, Fault, missing_versions, outside_libraries
 from envcheck.probes.loader.files import Binary
 from envcheck.probes.loader.search import Search
 
@@ -15,6 +16,8 @@ Helper = Callable[[str], "str | None"]
 
 # The GPU driver is often absent on purpose, as in a Docker build, and has rules of its own.
 _DRIVER = ("libcuda.so", "libnvidia-")
+# From this glibc on, dlopen no longer makes the stack executable for a library that asks.
+NO_EXECUTABLE_STACK_FROM = (2, 41)
 
 
 class Process:
@@ -34,6 +37,11 @@ class Process:
         preloads = [found for found in map(search.files.get, paths) if isinstance(found, Binary)]
         self._map([executable, *preloads], None, [])
         self._globals = dict.fromkeys(self.links)
+        libc = self.by_name.get("libc.so.6")
+        # The newest version that glibc defines, which may be a little behind its release.
+        self.glibc = max((numbers(version[len("GLIBC_") :]) for version in libc.versions), default=()) if libc else ()
+        has_stack = search.has_executable_stack or any(binary.elf.wants_executable_stack for binary in self.links)
+        self._refuses_executable_stack = self.glibc >= NO_EXECUTABLE_STACK_FROM and not has_stack
 
     def fork(self) -> Process:
         child = copy.copy(self)
@@ -57,6 +65,8 @@ class Process:
         is_whole = not faults
         faults = [fault for fault in faults if not fault.library.startswith(_DRIVER)]
         for binary in added:
+            if self._refuses_executable_stack and binary.elf.wants_executable_stack:
+                faults.append(Fault("executable-stack", binary.path))
             faults += self._verify(binary, binary is root, {**self._globals, **scope}, is_whole)
         if is_global:
             self._globals.update(scope)
@@ -111,7 +121,7 @@ class Process:
             return []
         try:
             faults = list(missing_versions(binary, libraries))
-            if not faults and (is_root or links_outside(binary, libraries)):
+            if not faults and (is_root or outside_libraries(binary, libraries)):
                 faults = self._binder.undefined_symbols(binary, libraries, scope)
         except ElfError as error:
             return [Fault("damaged", binary.path, detail=error.kind)]

@@ -47,6 +47,9 @@ class Search:
         self.files, self.system, self.executable = files, system, executable
         self._library_path = split_variable("LD_LIBRARY_PATH", variables.get("LD_LIBRARY_PATH", ""))
         self.preloads = split_variable("LD_PRELOAD", variables.get("LD_PRELOAD", "")) + system.preloads
+        self.has_executable_stack = executable.elf.wants_executable_stack or "execstack=2" in variables.get(
+            "GLIBC_TUNABLES", ""
+        )
         self._folders: dict[tuple[str, str], list[str]] = {}
 
     def find(self, name: str, chain: Sequence[Binary]) -> str | None:

@@ -65,6 +65,8 @@ def lacks(facts: Facts, failure: LoadFailure) -> Text:
         return say("linkage.lacks-version", wanted=failure.wanted, **values)
     if failure.kind == "damaged":
         return say("linkage.not-a-library", file=values["file"])
+    if failure.kind == "executable-stack":
+        return say("linkage.wants-stack", file=values["file"])
     if failure.kind == "missing-library":
         return say("linkage.needs-library", file=values["file"], libraries=failure.libraries)
     key = "linkage.lacks-symbol" if failure.provider else "linkage.no-symbol"

@@ -1,4 +1,4 @@
-"""A glibc or libstdc++ that is older than a binary needs. glibc is never replaced: the package or the image is."""
+"""A glibc or libstdc++ that does not suit a binary. glibc is never replaced: the package or the image is."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from envcheck.rules.loading.common import (
     proof_of,
     reinstall,
     severity_of,
+    short,
 )
 from envcheck.rules.torch_stack import machine_of, move_torch, torch_build_for
 
@@ -110,5 +111,20 @@ def libstdcxx_too_old(facts: Facts, failures: Sequence[LoadFailure]) -> Iterator
             say("linkage.libstdcxx", provider=newest.provider, image=image, **values),
             evidence=tuple(lacks(facts, failure) for failure in group[:3]),
             remedies=_newer_runtime(facts, newest),
+            proof=proof_of(facts, group),
+        )
+
+
+def executable_stack(facts: Facts, failures: Sequence[LoadFailure]) -> Iterator[Finding]:
+    for group in grouped(failures, lambda failure: failure.file_package or failure.package):
+        name, file = group[0].file_package or group[0].package, short(facts, group[0].file)
+        upgrade = Require(name, ">" + facts.version(name).partition("+")[0])
+        allow = SetVariable("GLIBC_TUNABLES", "glibc.rtld.execstack=2", prepend=True)
+        yield Finding(
+            severity_of(group),
+            (name, *packages_of(group)),
+            say("linkage.executable-stack", packages=labelled(facts, packages_of(group)), file=file, name=name),
+            remedies=(upgrade,),
+            alternatives=((allow,),),
             proof=proof_of(facts, group),
         )

@@ -7,7 +7,7 @@ from typing import Iterator, Sequence
 
 from envcheck.formats.versions import exact_pin, intersect, is_satisfiable, satisfies
 from envcheck.matrix.libraries import string_abi, symbol_owner
-from envcheck.model.finding import Finding
+from envcheck.model.finding import Finding, Fold
 from envcheck.model.linkage import LoadFailure
 from envcheck.model.remedy import FindRelease, Manual, Remedy, Require, SystemPackage
 from envcheck.model.text import say
@@ -99,6 +99,7 @@ def _finding(facts: Facts, group: Sequence[LoadFailure]) -> Finding:
         remedies = (_for_wheel(facts, first),)
         blamed = (*names, provider) if isinstance(remedies[0], FindRelease) else (provider, *names)
     elif "iJIT_NotifyEvent" in first.symbols and facts.snapshot.interpreter.kind == "conda":
+        # pytorch/pytorch issue 123097
         wording, remedies = say("linkage.mkl-symbol", **values), (SystemPackage(conda=("mkl<2024.1",)),)
     else:
         key = "linkage.system-symbol" if first.provider else "linkage.unknown-symbol"
@@ -113,6 +114,7 @@ def _finding(facts: Facts, group: Sequence[LoadFailure]) -> Finding:
         wording,
         evidence=tuple(lacks(facts, failure) for failure in group[:3]),
         remedies=remedies,
+        folds=tuple(Fold("unmet-requirement", (r.name, *names[:1])) for r in remedies if isinstance(r, Require)),
         proof=proof_of(facts, group),
     )
 
