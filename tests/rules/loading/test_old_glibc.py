@@ -71,9 +71,10 @@ def test_a_wheel_for_a_newer_glibc_on_centos_7(root):
     assert (alarm["id"], alarm["severity"], alarm["packages"]) == ("glibc-too-old", "error", ["pyarrow"])
     assert "this system has 2.17" in alarm["summary"]
     assert "Rocky Linux 8" in alarm["advice"]
-    assert "pyarrow<17.0.0" in answer["plan"]["commands"][0]
+    # The same release has a wheel for this glibc too.
+    assert answer["plan"]["commands"][0].endswith("--force-reinstall --no-deps pyarrow==17.0.0")
     assert any("numpy 2.2.6" in found["summary"] for found in answer["findings"] if found["id"] == "old-system")
 
-    install(root, "2_17", "pyarrow<17.0.0")
+    install(root, "2_17", "--force-reinstall", "--no-deps", "pyarrow==17.0.0")
     assert run_inside(root, "-c", "import pyarrow").returncode == 0
     assert alarms(root)[0] == []
