@@ -23,7 +23,7 @@ class Paragraph(NamedTuple):
 
 
 class Bullets(NamedTuple):
-    """The lines after an item's first are kept as they are, like Code."""
+    """The lines after an item's first are kept as they are, like Code. Items that read the same are shown once."""
 
     items: Sequence[Message]
     style: Style = ""

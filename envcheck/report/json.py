@@ -25,7 +25,7 @@ def as_data(result: Result, language: str) -> dict[str, Any]:
             "area": finding.area,
             "packages": list(finding.packages),
             "summary": render(finding.summary, language),
-            "evidence": [render(line, language) for line in finding.evidence],
+            "evidence": list(dict.fromkeys(render(line, language) for line in finding.evidence)),
             "advice": render(finding.advice, language),
             "commands": list(commands),
             "explains": finding.explains,

@@ -42,7 +42,7 @@ def _draw(block: Block, language: str) -> str:
     if isinstance(block, Paragraph):
         return (f"**{words(block.label)}** " if block.label else "") + words(block.text)
     if isinstance(block, Bullets):
-        return "\n".join(_bullet(render(item, language)) for item in block.items)
+        return "\n".join(dict.fromkeys(_bullet(render(item, language)) for item in block.items))
     if isinstance(block, Code):
         return fenced(block.lines, block.language) if block.lines else ""
     if isinstance(block, Table) and block.rows:

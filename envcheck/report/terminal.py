@@ -93,8 +93,8 @@ class _Layout:
 
     def bullets(self, block: Bullets) -> Iterator[Line]:
         margin = " " * block.indent
-        for item in block.items:
-            head, *verbatim = self.words(item).split("\n")
+        for item in dict.fromkeys(map(self.words, block.items)):
+            head, *verbatim = item.split("\n")
             for number, line in enumerate(_wrap(head, self.room(block.indent + 2))):
                 yield ((f"{margin}{'  ' if number else '- '}{line}", block.style),)
             for line in verbatim:

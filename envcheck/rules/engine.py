@@ -9,7 +9,7 @@ from envcheck.formats.versions import normalise_name
 from envcheck.model.errors import InputError
 from envcheck.model.finding import SEVERITIES, Finding
 from envcheck.model.result import Skipped
-from envcheck.model.text import say
+from envcheck.model.text import Message, say
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import Rule, all_rules
 from envcheck.rules.trials import confirm
@@ -72,6 +72,13 @@ def is_ignored(finding: Finding, ignore: Sequence[str]) -> bool:
     return False
 
 
+def _as_evidence(cause: Finding, consequence: Finding) -> Message:
+    """Where its summary would only say the cause again, the fact beneath: the symbol, or the declared range."""
+    is_about_the_same = set(consequence.packages) <= set(cause.packages)
+    restates = consequence.area == "binary" or consequence.id == "unmet-requirement"
+    return consequence.evidence[0] if restates and is_about_the_same and consequence.evidence else consequence.summary
+
+
 def fold(findings: Sequence[Finding]) -> list[Finding]:
     """Replace each consequence with a line of evidence in its cause.
 
@@ -95,10 +102,8 @@ def fold(findings: Sequence[Finding]) -> list[Finding]:
     merged = {index: finding for index, finding in enumerate(findings) if index not in cause_of}
     for index in sorted(cause_of):
         cause, consequence = merged[root(index)], findings[index]
-        # The symbol or library is what the user has seen, and will search for.
-        detail = consequence.evidence[:1] if consequence.area == "binary" else ()
         merged[root(index)] = cause._replace(
-            evidence=(*cause.evidence, consequence.summary, *detail),
+            evidence=(*cause.evidence, _as_evidence(cause, consequence)),
             proof=cause.proof or consequence.proof,
             explains=cause.explains or consequence.explains,
             severity=min(cause.severity, consequence.severity, key=SEVERITIES.index),
