@@ -13,12 +13,15 @@ class Install(NamedTuple):
     releases: str
     source: str
     requires: Tuple[str, ...] = ()
+    beside: Tuple[str, ...] = ()
     glibc: str = ""
     obsolete: bool = False
     caveat: Optional[Prose] = None
 
 
-INSTALLS = Table("install", Install, "installs.toml", lambda row: check_ranges(row.releases, *row.requires))
+INSTALLS = Table(
+    "install", Install, "installs.toml", lambda row: check_ranges(row.releases, *row.requires, *row.beside)
+)
 
 
 def install_rows(matrices: Matrices, name: str, version: str) -> List[Install]:

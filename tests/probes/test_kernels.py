@@ -1,6 +1,7 @@
 """Real binaries, under the names that the probe looks for."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -84,10 +85,8 @@ def test_the_libraries_of_bitsandbytes(machine):
 
 
 @pytest.mark.heavy
-def test_a_real_vllm_stack_against_five_machines(tmp_path):
-    from tests.support.environments import Environment
-
-    env = Environment(tmp_path, "3.10")
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="vllm 0.4.0.post1 has no wheel for this Python")
+def test_a_real_vllm_stack_against_five_machines(env):
     env.variables["UV_LINK_MODE"] = "hardlink"
     env.install("--exclude-newer", "2024-04-18", "vllm==0.4.0.post1", "torchvision==0.16.2", "numpy<2", "setuptools")
     machines = [

@@ -8,8 +8,8 @@ from envcheck.model.host import Host
 from envcheck.model.xpu import XpuDevice
 from envcheck.probes import devices
 from envcheck.probes.assumed import assume
-from tests.support.hardware import TORCH, Machine, level_zero_driver, level_zero_loader, linux_only, verdicts
-from tests.support.snapshots import MATRICES, dist, findings, report, snapshot
+from tests.support.hardware import TORCH, Machine, compiled, level_zero_driver, level_zero_loader, linux_only, verdicts
+from tests.support.snapshots import MATRICES, alarms, dist, findings, report, snapshot
 
 pytestmark = linux_only
 IPEX = dist("intel-extension-for-pytorch", "2.1.10+xpu", build="xpu")
@@ -169,3 +169,14 @@ def test_intels_packages_against_each_other(packages, severity, words):
 def test_a_matching_stack_is_quiet():
     assert findings(snapshot(*IPEX_LLM, ONECCL, dist("bigdl-core-xe-21", "2.5.0"))) == []
     assert findings(snapshot(TORCH, dist("intel-extension-for-pytorch", "2.1.100"))) == []
+
+
+def test_the_loaders_finding_folds_into_the_one_about_oneapi(env):
+    mkl = compiled("cuda.c", "libmkl_sycl_blas.so.4")
+    extension = compiled("cuda.c", "_C.so", "-Wl,--no-as-needed", mkl).read_bytes()
+    files = {"intel_extension_for_pytorch/__init__.py": "from . import _C\n", "intel_extension_for_pytorch/_C.so": extension}
+    env.add("intel-extension-for-pytorch", "2.1.10+xpu", files)
+    answer = env.check()
+    (found,) = alarms(answer)
+    assert (found["id"], "libmkl_sycl_blas" in " ".join(found["evidence"])) == ("oneapi-runtime", True)
+    assert answer["plan"]["commands"] == []

@@ -107,6 +107,16 @@ def test_a_companion_or_a_pinned_torch_decides_the_rest():
     assert Answer("vllm torch==2.6.0").stack["vllm"] == "0.8.5.post1"
 
 
+def test_the_reason_is_the_obstacle_in_the_matching_companion():
+    assert "Not torch 2.7.1 to 2.10.0: xformers is for sm_75+ GPUs" in Answer("torch xformers", sm="7.0").text
+
+
+def test_onnxruntime_shares_cuda_and_cudnn_with_torch():
+    assert Answer("torch onnxruntime-gpu").stack["onnxruntime-gpu"] == "1.26.0"
+    assert Answer("torch==2.1.2+cu118 onnxruntime-gpu").stack["onnxruntime-gpu"] == "1.18.1"
+    assert Answer("torch==2.1.2+cu121 onnxruntime-gpu").stack == {}
+
+
 def test_a_named_build_is_kept():
     answer = Answer("torch==2.1.2+cu118 torchaudio")
     assert "torch==2.1.2+cu118 torchaudio==2.1.2+cu118" in answer.commands[-1]

@@ -43,7 +43,7 @@ def unpacked(requirement):
 
 
 @functools.lru_cache(maxsize=None)
-def _compiled(source, soname, *options):
+def compiled(source, soname, *options):
     if not shutil.which("cc"):
         pytest.skip("no C compiler")
     output = Path(tempfile.mkdtemp(dir=_scratch())) / soname
@@ -54,11 +54,11 @@ def _compiled(source, soname, *options):
 
 def nvml_library(*options):
     header = next(unpacked("nvidia-nvml-dev==13.5.79").rglob("nvml.h"))
-    return _compiled("nvml.c", "libnvidia-ml.so.1", f"-I{header.parent}", *options)
+    return compiled("nvml.c", "libnvidia-ml.so.1", f"-I{header.parent}", *options)
 
 
 def cuda_library():
-    return _compiled("cuda.c", "libcuda.so.1")
+    return compiled("cuda.c", "libcuda.so.1")
 
 
 def level_zero_loader():
@@ -75,7 +75,7 @@ def level_zero_driver():
     rest = [name.decode() for name in names if name not in (_SOURCES / "level_zero.c").read_bytes()]
     source = _scratch() / "tables.c"
     source.write_text("".join(f"int {name}(int version, void *table) {{ return 0; }}\n" for name in rest))
-    return _compiled("level_zero.c", "libze_intel_gpu.so.1", source)
+    return compiled("level_zero.c", "libze_intel_gpu.so.1", source)
 
 
 def card(name="NVIDIA A10", capability="8.6", total=23028, used=300, instances=-1):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Dict, Iterator, Mapping, NamedTuple, Union
 
 from envcheck.formats.versions import exact_pin, in_range, numbers
+from envcheck.matrix.breaks import ranged
 from envcheck.matrix.builds import TORCH_COMPANIONS, Build, builds, prebuilt_for_torch
 from envcheck.matrix.installs import install_rows
 from envcheck.matrix.releases import release, releases
@@ -120,7 +121,9 @@ class Solver:
             outcome = self._with_release(stack, name, version)
             if not isinstance(outcome, Refusal):
                 return outcome
-            refusal = refusal or outcome
+            # That a release is for another torch says less than why the right one was refused.
+            if refusal is None or refusal.kind == "for-another":
+                refusal = outcome
             # Another release of this one will not help a later package that it has no hold on.
             if outcome.name != name and name != "torch" and outcome.other != name:
                 return outcome
@@ -148,6 +151,10 @@ class Solver:
         for other, pin in self._pins_on(stack, name):
             if not in_range(version, pin):
                 return Refusal("held", name, name + pin, other)
+        for row in install_rows(self.matrices, name, version):
+            for other, pin, *_ in map(ranged, row.beside):
+                if other in stack and not in_range(stack[other].version, pin):
+                    return Refusal("for-another", name, f"{other} {stack[other].version}", other)
         for other, pin in self._pins(name, version).items():
             if other in stack:
                 is_met = in_range(stack[other].version, pin)
