@@ -6,7 +6,7 @@ import contextlib
 import os
 import signal
 import subprocess
-from typing import Mapping, NamedTuple, Sequence
+from typing import Callable, Mapping, NamedTuple, Sequence
 
 
 class Outcome(NamedTuple):
@@ -26,9 +26,16 @@ def end_children() -> None:
 
 
 def run_child(
-    argv: Sequence[str], timeout: float, environ: Mapping[str, str] | None = None, cwd: str | None = None
+    argv: Sequence[str],
+    timeout: float,
+    environ: Mapping[str, str] | None = None,
+    cwd: str | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Outcome:
-    """Run to the end or the time-out. Raises OSError where the program cannot be started."""
+    """Run to the end or the time-out, which counts from the end of `meanwhile`.
+
+    Raises OSError where the program cannot be started.
+    """
     child = subprocess.Popen(
         argv,
         stdin=subprocess.DEVNULL,
@@ -41,6 +48,8 @@ def run_child(
     _running.add(child)
     status: int | None = None
     try:
+        if meanwhile:
+            meanwhile()
         stdout, stderr = child.communicate(timeout=timeout)
         status = child.returncode
     except subprocess.TimeoutExpired as expired:

@@ -32,7 +32,7 @@ class Request(NamedTuple):
 
 
 def open_target(request: Request, matrices: Matrices, environ: Mapping[str, str] = os.environ) -> Target:
-    interpreter = probe_interpreter(find_python(request.python, environ), environ)
+    interpreter = probe_interpreter(find_python(request.python, environ), environ, meanwhile=_load_probes)
     return Target(interpreter, environ, matrices, request.entry, expects_gpu=request.for_report or bool(request.gpus))
 
 
@@ -45,12 +45,19 @@ def take_snapshot(
 ) -> Snapshot:
     """Look at the environment. `sections` limits the look to those, beside the interpreter and distributions."""
     if request.saved is not None:
-        snapshot: Snapshot = importlib.import_module("envcheck.report.saved").load_snapshot(request.saved)
+        from envcheck.report.saved import load_snapshot
+
+        snapshot = load_snapshot(request.saved)
     else:
         snapshot = collect(open_target(request, matrices, environ), sections, lambda: _load_rules(matrices))
         if request.deep:
             snapshot = _with_trials(snapshot, matrices, environ, progress)
     return with_assumed_hardware(snapshot, request, matrices)
+
+
+def _load_probes() -> None:
+    for module in ("envcheck.probes.distributions", "envcheck.probes.layout"):
+        importlib.import_module(module)
 
 
 def _load_rules(matrices: Matrices) -> None:
@@ -59,8 +66,7 @@ def _load_rules(matrices: Matrices) -> None:
 
     all_rules(with_log_rules=False)
     matrices.rows(BREAKS)
-    for module in ("envcheck.repair.plan", "packaging.markers"):
-        importlib.import_module(module)
+    importlib.import_module("envcheck.repair.plan")
 
 
 def _with_trials(

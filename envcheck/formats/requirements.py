@@ -1,4 +1,4 @@
-"""Requirement lines and their markers.
+"""Requirement lines.
 
 The line is split here rather than by `packaging.requirements`, which refuses old metadata such as `torch (>=1.9.*)`.
 """
@@ -7,12 +7,9 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import TYPE_CHECKING, Mapping, NamedTuple
+from typing import NamedTuple
 
 from envcheck.formats.versions import normalise_name
-
-if TYPE_CHECKING:
-    from packaging.markers import Marker
 
 _LINE = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)\s*(?:\[([^\]]*)\])?\s*(?:(@\s*\S+)|([^;]*))\s*(?:;(.*))?$", re.S)
 _EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']*)["']""")
@@ -46,24 +43,3 @@ def parse_requirement(line: str) -> Requirement | None:
 def extras_named(marker: str) -> list[str]:
     """The extras, as spelled, that a marker or a whole line tests for."""
     return _EXTRA.findall(marker) if "extra" in marker else []
-
-
-@functools.lru_cache(maxsize=None)
-def _parse_marker(marker: str) -> Marker:
-    from packaging.markers import Marker
-
-    return Marker(marker)
-
-
-def marker_holds(marker: str, environment: Mapping[str, str], extra: str = "") -> bool | None:
-    """Evaluate a marker for the target. None where it is malformed, or tests a value that is not known."""
-    if not marker:
-        return True
-    variables = re.findall(r"[a-z_.]+", re.sub(r"""(["']).*?\1""", "", marker))
-    unknown = set(variables) - {"and", "or", "not", "in", "extra"} - set(environment)
-    if unknown:
-        return None
-    try:
-        return _parse_marker(marker).evaluate({**environment, "extra": extra})
-    except (ValueError, KeyError):
-        return None

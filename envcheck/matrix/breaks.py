@@ -60,7 +60,7 @@ def check_patterns(*patterns: str) -> Optional[Text]:
 
 
 def _check(row: Break) -> Optional[Text]:
-    return check_ranges(row.user, row.provider, *row.also, *row.unless, *row.fixes) or check_patterns(row.pattern)
+    return check_ranges(row.user, row.provider, *row.also, *row.unless, *row.fixes)
 
 
-BREAKS = Table("break", Break, "breaks.toml", _check)
+BREAKS = Table("break", Break, "breaks.toml", _check, slow_check=lambda row: check_patterns(row.pattern))

@@ -20,7 +20,8 @@ _TABLES: dict[str, Table[Any]] = {}
 class Table(Generic[Row]):
     """Declares the `[[name]]` rows of a file, or of every file in a folder where `source` ends in a slash.
 
-    `check` says what is wrong with a row beyond its types. A team's row replaces the one with the same `key`.
+    `check` says what is wrong with a row beyond its types. So does `slow_check`, which the shipped rows pass in the
+    tests rather than on every run. A team's row replaces the one with the same `key`.
     """
 
     def __init__(
@@ -30,11 +31,13 @@ class Table(Generic[Row]):
         source: str,
         check: Callable[[Row], Text | None] | None = None,
         key: str = "id",
+        slow_check: Callable[[Row], Text | None] | None = None,
     ) -> None:
-        self.name, self.row, self.source, self.check, self.key = name, row, source, check, key
+        self.name, self.row, self.source, self.key = name, row, source, key
+        self.check, self.slow_check = check, slow_check
         _TABLES[name] = self
 
-    def read(self, document: dict[str, Any], file: str) -> Iterator[Row]:
+    def read(self, document: dict[str, Any], file: str, is_shipped: bool = False) -> Iterator[Row]:
         entries = document.get(self.name, [])
         if not isinstance(entries, list):
             raise InputError(say("input.not-rows", where=file, name=self.name))
@@ -43,6 +46,8 @@ class Table(Generic[Row]):
             where = f"{file}: {self.name}[{label}]"
             row = decode(self.row, entry, where)
             problem = self.check(row) if self.check else None
+            if not problem and self.slow_check and not is_shipped:
+                problem = self.slow_check(row)
             if problem:
                 raise InputError(say("input.bad-row", where=where, problem=problem))
             yield row
@@ -76,7 +81,8 @@ class Matrices:
         if table.name not in self._rows:
             own = [row for path, document in self._overlays.items() for row in table.read(document, path)]
             replaced = {getattr(row, table.key, None) for row in own} - {None}
-            shipped = (row for name in _files(table) for row in table.read(self.shipped(name), f"matrices/{name}"))
+            files = (table.read(self.shipped(name), f"matrices/{name}", is_shipped=True) for name in _files(table))
+            shipped = (row for rows in files for row in rows)
             self._rows[table.name] = (*own, *(row for row in shipped if getattr(row, table.key, None) not in replaced))
         return self._rows[table.name]
 

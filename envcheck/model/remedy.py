@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Union
+from typing import Any, NamedTuple, TypeVar, Union
 
 from envcheck.model.text import Text
 
+_Kind = TypeVar("_Kind")
 
-@dataclass(frozen=True)
-class Require:
+
+def _distinct(kind: _Kind) -> _Kind:
+    """Unlike plain tuples, remedies of two kinds are never equal. Dataclasses would add a twentieth to a check."""
+    record: Any = kind
+    record.__eq__ = lambda self, other: type(self) is type(other) and tuple.__eq__(self, other)
+    record.__ne__ = lambda self, other: type(self) is not type(other) or tuple.__ne__(self, other)
+    return kind
+
+
+@_distinct
+class Require(NamedTuple):
     """Have a release within `specifier` installed. `build` (`cu118`, `cpu`, `xpu`) asks for that build of it."""
 
     name: str
@@ -17,8 +26,8 @@ class Require:
     build: str = ""
 
 
-@dataclass(frozen=True)
-class Reinstall:
+@_distinct
+class Reinstall(NamedTuple):
     """Install the same release again, without its dependencies. `version` defaults to the installed one."""
 
     name: str
@@ -26,13 +35,13 @@ class Reinstall:
     from_source: bool = False
 
 
-@dataclass(frozen=True)
-class Remove:
+@_distinct
+class Remove(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True)
-class FindRelease:
+@_distinct
+class FindRelease(NamedTuple):
     """`user` fails against `provider`, and no matrix row says which releases go together.
 
     It has no command: `fix` rehearses releases of either against the finding's `proof`.
@@ -42,30 +51,30 @@ class FindRelease:
     provider: str
 
 
-@dataclass(frozen=True)
-class Quarantine:
+@_distinct
+class Quarantine(NamedTuple):
     """Move a file or folder out of the environment."""
 
     path: str
 
 
-@dataclass(frozen=True)
-class DropLine:
+@_distinct
+class DropLine(NamedTuple):
     """Take a line out of a `.pth` file."""
 
     path: str
     line: str
 
 
-@dataclass(frozen=True)
-class RewriteShebang:
+@_distinct
+class RewriteShebang(NamedTuple):
     """Point a script's first line at the inspected interpreter."""
 
     path: str
 
 
-@dataclass(frozen=True)
-class SetVariable:
+@_distinct
+class SetVariable(NamedTuple):
     """Set a variable, or unset it where `value` is None. With `prepend`, the value goes in front of a path list."""
 
     name: str
@@ -73,15 +82,15 @@ class SetVariable:
     prepend: bool = False
 
 
-@dataclass(frozen=True)
-class ChangeFlag:
+@_distinct
+class ChangeFlag(NamedTuple):
     """Launch with this option. `spelling` is the whole option as the user's launcher takes it."""
 
     spelling: str
 
 
-@dataclass(frozen=True)
-class EditSource:
+@_distinct
+class EditSource(NamedTuple):
     """In the user's own file, replace the lines `old`, which start at `line` (from 1), with `new`.
 
     Lines carry no line end. `old` is never empty, so that an edit can tell when the file has changed under it.
@@ -93,8 +102,8 @@ class EditSource:
     new: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class SystemPackage:
+@_distinct
+class SystemPackage(NamedTuple):
     """Install packages of the operating system, named for each manager. `dnf` serves yum too."""
 
     apt: tuple[str, ...] = ()
@@ -103,8 +112,8 @@ class SystemPackage:
     conda: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Manual:
+@_distinct
+class Manual(NamedTuple):
     """A step that only the user can take."""
 
     text: Text

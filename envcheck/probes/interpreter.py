@@ -6,13 +6,16 @@ import ast
 import os
 import shutil
 import sys
-from typing import Any, Mapping
+from typing import Any, Callable, Mapping, Optional
 
 from envcheck.children import Outcome, run_child
 from envcheck.formats.resources import read_resource
 from envcheck.model.errors import InputError
 from envcheck.model.interpreter import Interpreter
 from envcheck.model.text import say
+
+# Work for this process while the interpreter starts.
+Chore = Optional[Callable[[], object]]
 
 TIMEOUT_SECONDS = 20.0
 _ANSWER_MARK = "\nenvcheck:"
@@ -55,11 +58,11 @@ def find_python(requested: str | None, environ: Mapping[str, str]) -> str:
     return sys.executable
 
 
-def _ask(python: str, environ: Mapping[str, str], timeout: float, *flags: str) -> Outcome:
+def _ask(python: str, environ: Mapping[str, str], timeout: float, *flags: str, meanwhile: Chore = None) -> Outcome:
     script = (read_resource("envcheck.probes", "describe_self.py") or b"").decode()
     try:
         # -B: whatever a `.pth` file imports must not leave bytecode behind.
-        outcome = run_child([python, "-B", *flags, "-c", script], timeout, environ)
+        outcome = run_child([python, "-B", *flags, "-c", script], timeout, environ, meanwhile=meanwhile)
     except OSError as error:
         if os.path.islink(python) and not os.path.exists(python):
             raise InputError(say("probes.dead-link", path=python, target=os.path.realpath(python))) from None
@@ -78,8 +81,10 @@ def _answer(outcome: Outcome) -> dict[str, Any] | None:
     return answer if isinstance(answer, dict) else None
 
 
-def probe_interpreter(python: str, environ: Mapping[str, str], timeout: float = TIMEOUT_SECONDS) -> Interpreter:
-    outcome = _ask(python, environ, timeout)
+def probe_interpreter(
+    python: str, environ: Mapping[str, str], timeout: float = TIMEOUT_SECONDS, meanwhile: Chore = None
+) -> Interpreter:
+    outcome = _ask(python, environ, timeout, meanwhile=meanwhile)
     answer = _answer(outcome)
     broken_by_variables = answer is None
     if answer is None and (environ.get("PYTHONPATH") or environ.get("PYTHONHOME")):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Collection, Iterable, Sequence
 
 from envcheck.formats.versions import exact_pin, intersect, is_satisfiable, parse_specifier, satisfies
@@ -87,7 +86,7 @@ def _narrowed(facts: Facts, remedy: Require, moving: Collection[str]) -> Require
     for bound in (*_constraints(facts, remedy.name, moving), *ceilings(facts, remedy.name, moving)):
         if is_satisfiable(specifier, bound):
             specifier = intersect(specifier, bound)
-    return replace(remedy, specifier=specifier)
+    return remedy._replace(specifier=specifier)
 
 
 def merge(facts: Facts, remedies: Sequence[Remedy], moving: Collection[str] = ()) -> tuple[Remedy, ...]:

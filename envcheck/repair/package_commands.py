@@ -6,7 +6,7 @@ import re
 from typing import Collection, Sequence
 
 from envcheck.formats.shell import command_line
-from envcheck.formats.versions import exact_pin, is_valid_name, numbers
+from envcheck.formats.versions import exact_pin, is_valid_name, is_valid_version, numbers
 from envcheck.model.distribution import Distribution
 from envcheck.model.remedy import Reinstall, Remedy, Remove, Require
 from envcheck.model.text import Message, say
@@ -124,8 +124,8 @@ class PackageCommands:
             return
         # Left unnamed, torch is the installer's to move. An exact release was chosen to suit it already.
         may_pull = any(not exact_pin(item.specifier) and self._may_need_staying(item.name) for item in remedies)
-        guards = [f"{name}=={self.facts.version(name)}" for name in self._staying] if may_pull else []
-        guards = [guard for guard in dict.fromkeys(guards) if re.fullmatch(r"\w[\w.-]*==[\w.+!]+", guard)]
+        versions = {name: self.facts.version(name) for name in self._staying if may_pull and is_valid_name(name)}
+        guards = [f"{name}=={version}" for name, version in versions.items() if is_valid_version(version)]
         # Where the installed wheel is for a newer glibc, the installer would fall back on compiling its source.
         too_new = [item.name for item in remedies if self._needs_newer_glibc(item.name)]
         self._install(remedies, ["--only-binary", ",".join(too_new)] if too_new else [], guards)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Collection, Iterator, NamedTuple, Sequence
 
 from envcheck.formats.versions import exact_pin, is_satisfiable, satisfies
@@ -151,7 +150,7 @@ class Proposer:
 
     def _at_nearest(self, draft: Draft, remedy: Require, moving: Collection[str]) -> Require:
         ladders = self._ladders(draft, remedy, moving) if _is_open(remedy) and draft.facts.has(remedy.name) else ()
-        return next((replace(remedy, specifier=f"=={ladder[0]}") for ladder in ladders if ladder.clip(0) == 0), remedy)
+        return next((remedy._replace(specifier=f"=={ladder[0]}") for ladder in ladders if ladder.clip(0) == 0), remedy)
 
     def _require(self, draft: Draft, finding: Finding, wanted: Sequence[Require]) -> Attempt:
         """An open range ends at the nearest release that works. The newest often breaks something else."""
@@ -169,7 +168,7 @@ class Proposer:
 
         def attempt(version: str) -> Verdict:
             for rest in dict.fromkeys([nearest, others]):
-                pinned = [replace(ranged, specifier=f"=={version}"), *rest]
+                pinned = [ranged._replace(specifier=f"=={version}"), *rest]
                 attempts.append(self._bench.attempt(draft, finding, proof, pinned, self._required))
                 if attempts[-1].grade == Grade.WORKS:
                     break
@@ -266,5 +265,5 @@ def _pinned(draft: Draft, remedy: Require) -> Require:
     """Where only the build is wrong, the release stays."""
     found = draft.facts.installed.get(remedy.name)
     if found and satisfies(found.version, remedy.specifier):
-        return replace(remedy, specifier=f"=={found.public_version}")
+        return remedy._replace(specifier=f"=={found.public_version}")
     return remedy

@@ -75,7 +75,7 @@ def is_ignored(finding: Finding, ignore: Sequence[str]) -> bool:
 def _as_evidence(cause: Finding, consequence: Finding) -> Message:
     """Where its summary would only say the cause again, the fact beneath: the symbol, or the declared range."""
     is_about_the_same = set(consequence.packages) <= set(cause.packages)
-    restates = consequence.area == "binary" or consequence.id == "unmet-requirement"
+    restates = cause.area == consequence.area == "binary" or consequence.id == "unmet-requirement"
     return consequence.evidence[0] if restates and is_about_the_same and consequence.evidence else consequence.summary
 
 
@@ -103,7 +103,7 @@ def fold(findings: Sequence[Finding]) -> list[Finding]:
     for index in sorted(cause_of):
         cause, consequence = merged[root(index)], findings[index]
         merged[root(index)] = cause._replace(
-            evidence=(*cause.evidence, _as_evidence(cause, consequence)),
+            evidence=(*cause.evidence, _as_evidence(findings[cause_of[index]], consequence)),
             proof=cause.proof or consequence.proof,
             explains=cause.explains or consequence.explains,
             severity=min(cause.severity, consequence.severity, key=SEVERITIES.index),

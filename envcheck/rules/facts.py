@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Iterator, Mapping, NamedTuple
 
-from envcheck.formats.requirements import Requirement, extras_named, marker_holds, parse_requirement
+from envcheck.formats.markers import marker_holds
+from envcheck.formats.requirements import Requirement, extras_named, parse_requirement
 from envcheck.formats.versions import in_range, normalise_name
 from envcheck.matrix.store import Matrices
 from envcheck.model.distribution import Distribution

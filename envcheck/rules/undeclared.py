@@ -43,7 +43,8 @@ def undeclared_import(facts: Facts) -> Iterator[Finding]:
             continue
         known = distribution_for(facts.matrices, absent.module)
         name = known or normalise_name(absent.module)
-        declared = {item.name for item in map(parse_requirement, facts.installed[absent.name].requires) if item}
+        requirements = (parse_requirement(line) for line in facts.installed[absent.name].requires)
+        declared = {requirement.name for requirement in requirements if requirement}
         is_required = any(need.requirement.name == name for need in facts.needs)
         is_required = is_required and name not in facts.installed
         if is_required or (name in declared and absent.root != "package"):
@@ -76,7 +77,7 @@ def undeclared_import(facts: Facts) -> Iterator[Finding]:
 @rule("missing-import", "packages", needs=("import_order", "distributions"), rank=44, topic="undeclared")
 def missing_import(facts: Facts) -> Iterator[Finding]:
     layout = facts.snapshot.layout
-    accounted_for = {item.name for item in (*layout.dead_paths, *layout.leftovers)}
+    accounted_for = {path.name for path in layout.dead_paths} | {leftover.name for leftover in layout.leftovers}
     accounted_for |= {need.requirement.name for need in facts.needs if need.requirement.name not in facts.installed}
     for module, steps in facts.snapshot.import_order.absent.items():
         remedy = _remedy(facts, module)

@@ -105,7 +105,8 @@ def test_a_parsed_log_can_be_saved_and_read_back():
 
 
 WORDS = """File "site-packages/a.py", line 1, in|ImportError:|cannot import name 'b' from
-|module 'torch' has no attribute|'b'|f() got an unexpected keyword argument|undefined symbol:|a.so:|torch==2.1.0|9.9|[rank0]:|╭─ Traceback|│
+|module 'torch' has no attribute|'b'|f() got an unexpected keyword argument
+|undefined symbol:|a.so:|torch==2.1.0|9.9|[rank0]:|╭─ Traceback|│
 |requires|>=1|\\n|but you have|KeyError:|Fatal Python error:
 |version `GLIBC_2.3' not found|{0}|\x1b[|\ud800|No module named|'_.a'|\n"""
 PIECES = [*ERROR.splitlines(True), *WORDS.split("|")]

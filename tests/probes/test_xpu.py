@@ -174,7 +174,10 @@ def test_a_matching_stack_is_quiet():
 def test_the_loaders_finding_folds_into_the_one_about_oneapi(env):
     mkl = compiled("cuda.c", "libmkl_sycl_blas.so.4")
     extension = compiled("cuda.c", "_C.so", "-Wl,--no-as-needed", mkl).read_bytes()
-    files = {"intel_extension_for_pytorch/__init__.py": "from . import _C\n", "intel_extension_for_pytorch/_C.so": extension}
+    files = {
+        "intel_extension_for_pytorch/__init__.py": "from . import _C\n",
+        "intel_extension_for_pytorch/_C.so": extension,
+    }
     env.add("intel-extension-for-pytorch", "2.1.10+xpu", files)
     answer = env.check()
     (found,) = alarms(answer)

@@ -38,10 +38,12 @@ def test_no_text_in_a_report_reaches_a_command(addition):
     saved = load_saved(str(FIRST))
     fields = set()
     rewritten(saved, lambda text, path: fields.add(path[1:3]) or text)
-    reached = {}
+    reached = []
     for field in sorted(fields):
-        altered = rewritten(saved, lambda text, path, field=field: text + addition * (path[1:3] == field), lambda log: log)
+        altered = rewritten(
+            saved, lambda text, path, field=field: text + addition * (path[1:3] == field), lambda log: log
+        )
         answer = report(parse_saved("\n".join(pack(altered)), "report").snapshot)
         commands = [*answer["plan"]["commands"], *(line for found in answer["findings"] for line in found["commands"])]
-        reached.update({field: command for command in commands if "planted" in command})
-    assert reached == {}
+        reached += [(field, command) for command in commands if "planted" in command]
+    assert reached == []

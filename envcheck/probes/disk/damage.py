@@ -6,10 +6,11 @@ that is damage, so only code and the data that code loads are looked at, and a c
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import struct
-from typing import Collection
+from typing import Collection, Iterator
 
 from envcheck.model.distribution import Distribution
 from envcheck.model.layout import Damage
@@ -18,12 +19,12 @@ from envcheck.probes.target import Target, list_folder, read_bytes, read_text
 EXAMPLES = 5
 # An `__init__.py` that only declares a namespace is shorter than this, licence and all.
 NAMESPACE_INIT_BYTES = 1200
-_VITAL_SUFFIXES = frozenset(
-    ("py", "so", "pyd", "dll", "dylib", "json", "pem", "yaml", "yml", "npy", "npz", "bin", "pkl", "gz", "bc", "pth")
-)
+_CODE_SUFFIXES = (".py", ".so", ".pyd", ".dll", ".dylib", ".pth")
+_VITAL_SUFFIXES = (*_CODE_SUFFIXES, ".json", ".pem", ".yaml", ".yml", ".npy", ".npz", ".bin", ".pkl", ".gz", ".bc")
 _DISPENSABLE = re.compile(
     r"(?:^|/)(?:(?:tests?|testdata|test_data|docs?|examples?|benchmarks?|samples?)/|(?:test_[^/]*|conftest|[^/]*_test)\.py$)"
 )
+_SLIMMED = re.compile(r"(/(?:tests?|docs?|examples?))/[^,\n]*\.py,")
 _BINARY = re.compile(r"\.(?:so(?:\.[\d.]+)?|pyd|dll|dylib)$")
 _BLOCK = 4096
 
@@ -56,37 +57,51 @@ def _is_cut_short(path: str, recorded: int, size: int) -> bool:
     return bool(table + entry_size * entries > size)
 
 
+@contextlib.contextmanager
+def _inside(folder: str) -> Iterator[tuple[str, int | None]]:
+    """A prefix and a descriptor for the folder's files. With a descriptor, the kernel walks the folder's path once."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
+    except OSError:
+        descriptor = None
+    try:
+        yield (folder + os.sep if descriptor is None else ""), descriptor
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
 def _differences(location: str, record: str) -> tuple[int, list[str], list[tuple[str, int, int]]]:
     """How many files were looked at, those missing, and those of another size. This loop is most of a check's time."""
     checked, missing, resized = 0, [], []
-    prefix, stat = location + os.sep, os.stat
-    for line in record.splitlines():
-        path, _, rest = line.partition(",")
-        if path.rpartition(".")[2] not in _VITAL_SUFFIXES and ".so." not in path:
-            continue
-        if path.startswith(("../", '"', "/")) or ".dist-info/" in path or "/tests/" in path:
-            continue
-        checked += 1
-        try:
-            size = stat(prefix + path).st_size
-        except (FileNotFoundError, NotADirectoryError):
-            missing.append(path)
-            continue
-        except (OSError, ValueError):
-            continue
-        recorded = rest.rpartition(",")[2]
-        if recorded != str(size) and recorded.isdecimal():
-            resized.append((path, int(recorded[:19]), size))
+    with _inside(location) as (prefix, descriptor):
+        for line in record.splitlines():
+            path, _, rest = line.partition(",")
+            if not path.endswith(_VITAL_SUFFIXES) and ".so." not in path:
+                continue
+            if "/tests/" in path or ".dist-info/" in path or path.startswith(("../", '"', "/")):
+                continue
+            checked += 1
+            try:
+                size = os.stat(prefix + path, dir_fd=descriptor).st_size
+            except (FileNotFoundError, NotADirectoryError):
+                missing.append(path)
+                continue
+            except (OSError, ValueError):
+                continue
+            if not rest.endswith(f",{size}"):
+                recorded = rest.rpartition(",")[2]
+                if recorded.isdecimal():
+                    resized.append((path, int(recorded[:19]), size))
     return checked, missing, resized
 
 
 def _import_of_removed_folder(target: Target, distribution: Distribution) -> tuple[str, list[str]]:
     """Where code that a package's `__init__` loads imports a removed `tests` or `docs` folder; and that folder."""
     record = target.record_text(distribution.metadata_path)
-    if not re.search(r"/(?:tests?|docs?|examples?)/", record):
-        return "", []
-    folders = set(re.findall(r"^(\w[\w/]*?/(?:tests?|docs?|examples?))/[^,\n]*\.py,", record, re.M))
-    removed = [folder for folder in sorted(folders) if not os.path.isdir(os.path.join(distribution.location, folder))]
+    folders = {record[record.rfind("\n", 0, found.start()) + 1 : found.end(1)] for found in _SLIMMED.finditer(record)}
+    packages = (folder for folder in sorted(folders) if all(map(str.isidentifier, folder.split("/"))))
+    removed = [folder for folder in packages if not os.path.isdir(os.path.join(distribution.location, folder))]
     if not removed:
         return "", []
     dotted = "|".join(re.escape(folder.replace("/", ".")) for folder in removed)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envcheck.matrix.breaks import BREAKS
+from envcheck.matrix.breaks import BREAKS, ranged
 from envcheck.matrix.signatures import SIGNATURES
 from envcheck.matrix.store import Matrices
 from envcheck.model.errors import InputError
@@ -129,7 +129,12 @@ def test_shipped_signatures_are_found_in_their_examples():
 
 
 def test_shipped_breaks_are_found_by_their_errors():
-    assert [row.id for row in MATRICES.rows(BREAKS) if not alarms(explain(row.error))] == []
+    # An error that any code can raise counts only after the package's name.
+    logs = {
+        row.id: f"{row.user}\n{row.error}" if row.pattern.startswith(ranged(row.user).name) else row.error
+        for row in MATRICES.rows(BREAKS)
+    }
+    assert [name for name, log in logs.items() if not alarms(explain(log))] == []
 
 
 MISMATCH = "torch==2.1.2\ntorchvision==0.15.1\n"
