@@ -1,6 +1,7 @@
 """sysfs trees on disk, and the real Level Zero loader in front of a stand-in driver."""
 
 import os
+import platform
 
 import pytest
 
@@ -178,7 +179,7 @@ def test_the_loaders_finding_folds_into_the_one_about_oneapi(env):
         "intel_extension_for_pytorch/__init__.py": "from . import _C\n",
         "intel_extension_for_pytorch/_C.so": extension,
     }
-    env.add("intel-extension-for-pytorch", "2.1.10+xpu", files)
+    env.add("intel-extension-for-pytorch", "2.1.10+xpu", files, tag=f"py3-none-linux_{platform.machine()}")
     answer = env.check()
     (found,) = alarms(answer)
     assert (found["id"], "libmkl_sycl_blas" in " ".join(found["evidence"])) == ("oneapi-runtime", True)

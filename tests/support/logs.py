@@ -1,4 +1,4 @@
-"""Logs written by hand, the ways in which pasting spoils them, and envcheck's answer to them."""
+"""Made-up logs, the ways in which pasting spoils them, and envcheck's answer to them."""
 
 import html
 import json
