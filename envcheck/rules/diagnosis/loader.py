@@ -133,7 +133,7 @@ def _missing_library(facts: Facts, hit: Hit) -> Finding:
     package = row.system_package
     if package is None:
         return _finding(facts, hit, "missing", ("*",), subject=name)
-    suppliers = tuple(f"{manager}: {' '.join(names)}" for manager, names in vars(package).items() if names)
+    suppliers = tuple(f"{manager}: {' '.join(names)}" for manager, names in package._asdict().items() if names)
     return _finding(facts, hit, "missing-system", ("*",), (package,), "system", subject=name, suppliers=suppliers)
 
 
