@@ -22,6 +22,11 @@ _TOKEN = re.compile(
     r"|DistributionNotFound|OutOfResources|BackendCompilerFailed)(?:\(\w{1,40}\))?(?:: |:?$)",
     re.M,
 )
+# A class with any name, known only by standing straight after the last frame's code.
+_OTHER_EXCEPTION = re.compile(
+    r"(?:\n.{0,400}){0,3}?\n(?P<name>(?:(?:\w{1,40}\.){1,8}|(?=[A-Z][a-z]{1,30}[A-Z]))"
+    r"(?P<kind>[A-Z]\w{1,60}))(?<!Warning): "
+)
 _ARROW = re.compile(r"(?:-{1,6}>|❱|^) ?\d{1,6} (.{1,300})", re.M)
 _MARKED_ARROW = re.compile(r"(?:-{1,6}>|❱) ?\d{1,6} (.{1,300})")
 _IN_SITE = re.compile(r"(?:.*/)?(?:site|dist)-packages/(?:[^/]+\.egg/)?(.+)|.*\.egg/(.+)")
@@ -96,18 +101,24 @@ class _Collector:
         self.frames, self.chained = [], False
 
     def close(self, limit: int) -> None:
-        """End frames that no exception follows. The next line or two may be its message, without its name."""
+        """End frames that no usual name of an exception follows."""
         if self.crash:
             self.frames.reverse()
             message = self.text[self.crash.end() : self.message_end(self.crash.end(), 60)]
             message = re.split(" (?:Current thread|Thread 0x)", message)[0]
             self.add(self.crash.start(), max(self.frames_end, self.crash.end() + len(message)), "Crash", message)
         elif self.frames:
-            end = self.frames_end
-            for _ in range(2):
-                end = self.message_end(end + 1)
-            self.add(self.frames_end, max(self.frames_end, min(end, limit)), "", "")
+            self.close_unnamed(limit)
         self.crash = None
+
+    def close_unnamed(self, limit: int) -> None:
+        if other := _OTHER_EXCEPTION.match(self.text, self.frames_end, limit):
+            end = self.message_end(other.end())
+            self.add(other.start("name"), end, other["kind"], self.text[other.end() : end])
+            return
+        # The next line or two may be a message without its exception's name.
+        end = self.message_end(self.message_end(self.frames_end + 1) + 1)
+        self.add(self.frames_end, max(self.frames_end, min(end, limit)), "", "")
 
     def read(self, token: re.Match[str], next_start: int) -> None:
         if token.start() - (self.frames_end if self.frames or not self.crash else self.crash.end()) > _LONGEST_GAP:

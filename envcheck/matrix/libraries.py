@@ -15,8 +15,8 @@ class Library(NamedTuple):
     names: Tuple[str, ...]
     source: str
     # `driver` comes with the GPU driver, `cuda` with NVIDIA's toolkit or wheels, `torch` with torch, and `python`
-    # with the interpreter.
-    kind: Literal["system", "driver", "cuda", "torch", "oneapi", "python"] = "system"
+    # with the interpreter. `retired` is a release of a system library that current systems no longer ship.
+    kind: Literal["system", "retired", "driver", "cuda", "torch", "oneapi", "python"] = "system"
     # The wheel that ships it: by CUDA major, or under "any".
     wheels: Mapping[str, str] = {}
     # The range of the wheel's releases that have this name.

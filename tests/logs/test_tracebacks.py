@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from envcheck.logs.reader import make_log
-from envcheck.logs.tracebacks import locate
+from envcheck.logs.tracebacks import find_failures, locate
 
 
 def outline(text):
@@ -107,3 +107,16 @@ def test_fragments():
 )
 def test_locate(path, place, module):
     assert locate(path) == (place, module)
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("kit.capi.InvalidArgument: bad rank", "InvalidArgument"),
+        ("NotFound: bad rank", "NotFound"),
+        ("Note: bad rank", ""),
+    ],
+)
+def test_an_exception_with_any_name(line, kind):
+    [failure] = find_failures(f'File "/srv/app.py", line 3, in main\nrun()\n^^^^^\n{line}\n')
+    assert (failure.kind, failure.message) == (kind, "bad rank" if kind else "")

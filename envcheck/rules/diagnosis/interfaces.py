@@ -125,6 +125,12 @@ def python_mismatch(facts: Facts, hit: Hit, name: str, change: StdlibChange) -> 
     )
 
 
+def _is_own_cycle(facts: Facts, hit: Hit, top: str) -> bool:
+    """Every file of a circular import is the application's, so no install has a part in it."""
+    is_installed = module_at(hit.groups.get("path", "")) or any(frame.place == "site" for frame in hit.frames[-2:])
+    return bool(hit.frames) and not is_installed and not known_owner(facts, top)
+
+
 def absent_name(facts: Facts, hit: Hit, module: str, name: str, is_module: bool = False) -> Finding | None:
     """The finding for a name that a module lacks; None where the module is not a package's."""
     change = stdlib_change(facts.matrices, f"{module}.{name}")
@@ -142,6 +148,8 @@ def absent_name(facts: Facts, hit: Hit, module: str, name: str, is_module: bool 
         return Finding("note", (provider,), wording, (hit.quote,))
     is_wrapped = hit.failure is not None and hit.failure.message.startswith("Failed to import ")
     is_own = frame is not None and frame_owner(facts, frame) == provider and not is_wrapped
+    if hit.groups.get("partial") and _is_own_cycle(facts, hit, top):
+        return Finding("note", (), say("interfaces.own-cycle", module=module), (hit.quote,), explains=True)
     if is_own or hit.groups.get("partial") or (is_module and _COMPILED.fullmatch(name)):
         return _inconsistent(facts, hit, module, name)
     proof = import_proof(facts, hit.frames) if frame and frame.package and frame.function == "<module>" else ""

@@ -10,7 +10,7 @@ from envcheck.matrix.libraries import Library, find_library, string_abi, symbol_
 from envcheck.model.finding import Area, Finding
 from envcheck.model.remedy import Remedy, SystemPackage
 from envcheck.model.text import Message, say
-from envcheck.rules.diagnosis.owners import described, import_proof, module_at, owner, owners_of
+from envcheck.rules.diagnosis.owners import being_imported, described, import_proof, module_at, owner, owners_of
 from envcheck.rules.diagnosis.reading import Hit, hits, mentions
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
@@ -65,10 +65,8 @@ def _needer(facts: Facts, hit: Hit) -> str:
     # An extension at the top of site-packages need not have its package's name.
     if module and (module != stem or module in facts.providers or not in_frames):
         return owner(facts, module)
-    # These two load libraries for other packages.
-    loaders = [frame for frame in hit.frames if frame.module not in ("torch._ops", "torch.utils.cpp_extension")]
-    if owners_of(facts, loaders):
-        return owners_of(facts, loaders)[0]
+    if imported := being_imported(facts, hit.frames):
+        return imported
     names = _EXTENSIONS.split()
     named = [name for name in names if name in hit.line] or [name for name in names if mentions(facts, rf"\b{name}\b")]
     name = owner(facts, named[0]) if named else ""
@@ -126,6 +124,9 @@ def _missing_library(facts: Facts, hit: Hit) -> Finding:
         return _finding(facts, hit, "missing", ("*",), subject=name)
     if row.kind == "cuda":
         return _missing_cuda_library(facts, hit, name, row)
+    if row.kind == "retired":
+        # No command: in this environment, conda would replace the release that Python itself uses.
+        return _finding(facts, hit, "missing-retired", ("*",), (), "system", subject=name, older=row.conda)
     if row.kind != "system":
         blamed = ("*", "torch") if row.kind == "torch" else ("*",)
         area: Area = "gpu" if row.kind in ("driver", "oneapi") else "binary"

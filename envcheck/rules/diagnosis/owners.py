@@ -16,6 +16,8 @@ from envcheck.rules.facts import Facts
 _NAMESPACES = ("google", "nvidia", "azure", "opentelemetry", "ruamel", "zope", "jaraco", "backports")
 # They call other code, and take no part in its faults.
 _BYSTANDERS = ("IPython", "ipykernel", "_pytest", "pluggy", "debugpy", "wrapt", "_distutils_hack", "shiboken6", "pip")
+# They load libraries for other packages.
+_LIBRARY_LOADERS = ("torch._ops", "torch.utils.cpp_extension")
 _IN_SITE = re.compile(r"-packages[/\\](?:[^/\\\s]{1,120}\.egg[/\\])?(\w{1,80})(?:[/\\](\w{1,80}))?")
 
 
@@ -64,6 +66,15 @@ def frame_owner(facts: Facts, frame: Frame) -> str:
 def owners_of(facts: Facts, frames: Sequence[Frame]) -> list[str]:
     """Innermost first."""
     return [name for name in dict.fromkeys(frame_owner(facts, frame) for frame in reversed(frames)) if name]
+
+
+def being_imported(facts: Facts, frames: Sequence[Frame]) -> str:
+    """Whose compiled module failed to load. It has no frame, so it may be named only by the last line of code."""
+    last = next((frame for frame in reversed(frames) if frame.place != "stdlib"), None)
+    statement = re.match(rf"(?:import|from) ({DOTTED})", last.code) if last else None
+    owners = owners_of(facts, [item for item in frames if item.module not in _LIBRARY_LOADERS])
+    named = known_owner(facts, statement[1]) if statement else ""
+    return named or (owners[0] if owners else "")
 
 
 def caller(frames: Sequence[Frame]) -> Frame | None:

@@ -11,7 +11,7 @@ from envcheck.matrix.signatures import SIGNATURES, Signature
 from envcheck.model.finding import Finding, Severity
 from envcheck.model.remedy import ChangeFlag, Reinstall, Remedy, Require, SetVariable, SystemPackage
 from envcheck.model.text import inline, say
-from envcheck.rules.diagnosis.owners import owner
+from envcheck.rules.diagnosis.owners import being_imported, owner
 from envcheck.rules.diagnosis.reading import Hit, hits, mentions
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
@@ -47,6 +47,9 @@ def _finding(facts: Facts, row: Signature, hit: Hit) -> Finding:
     captured = hit.groups.get("name", "")
     if is_valid_name(captured) and (not row.packages and row.area in ("install", "packages")):
         packages = (owner(facts, captured) if captured.isidentifier() else normalise_name(captured),)
+    if row.kind == "fault" and "ImportError" in hit.line and row.area in ("system", "binary", "gpu"):
+        # The loader refuses a file for the same reasons whichever package it belongs to.
+        packages = tuple(dict.fromkeys(filter(None, (*packages, being_imported(facts, hit.frames)))))
     return Finding(
         _severity(row),
         packages,

@@ -83,6 +83,8 @@ def _supply(facts: Facts, failure: LoadFailure, name: str) -> tuple[str, Remedy]
         if row.kind == "torch" or any(need.dependent.name in users for need in facts.needs_on(wheel)):
             return wheel, _wheel_remedy(facts, row, wheel)
         return "", Manual(say("linkage.cuda-library", library=name, wheel=wheel + row.specifier, name=failure.package))
+    if row and row.kind == "retired":
+        return "", Manual(say("linkage.retired", library=name, name=failure.package, older=row.conda))
     if row and row.system_package:
         return "", row.system_package
     if row and row.kind in ("cuda", "oneapi", "python"):

@@ -193,3 +193,32 @@ def test_the_applications_own_errors_are_no_alarm(text):
 def test_shadowing(text, words):
     found = cause(text)
     assert found["id"] == "log-shadowing" and words in found["advice"]
+
+
+def test_a_circle_among_the_applications_own_modules_is_no_alarm():
+    error = (
+        "ImportError: cannot import name 'load' from partially initialized module 'shop.models' "
+        "(most likely due to a circular import) (/srv/shop/shop/models.py)"
+    )
+    text = traceback("/srv/shop/shop/models.py", "/srv/shop/shop/views.py", error=error)
+    assert alarms(explain(text)) == []
+    assert "circle" in cause(text)["summary"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "error", "packages"),
+    [
+        (
+            "/srv/app.py",
+            "AttributeError: module 'whisper' has no attribute 'load_model'",
+            ["whisper", "openai-whisper"],
+        ),
+        ("/srv/app.py", "ImportError: cannot import name 'Serial' from 'serial'", ["serial", "pyserial"]),
+        ("docx.py", "ModuleNotFoundError: No module named 'exceptions'", ["docx", "python-docx"]),
+        ("apex/__init__.py", "ImportError: cannot import name 'UnencryptedCookieSessionFactoryConfig'", ["apex"]),
+    ],
+)
+def test_a_namesake_from_the_index(frame, error, packages):
+    found = cause(traceback(frame, error=error))
+    assert (found["packages"], found["commands"]) == (packages, [])
+    assert found["advice"].startswith(f"Uninstall {packages[0]}")

@@ -18,6 +18,16 @@ ABSENT = "cannot open shared object file: No such file or directory"
         ),
         ("kit/a.py", f"libtorch_cuda_cu.so: {ABSENT}", ["kit", "torch"], "matching pair"),
         ("kit/a.py", f"libnuma.so.1: {ABSENT}", ["kit"], "apt: libnuma1"),
+        ("kit/a.py", f"libssl.so.1.1: {ABSENT}", ["kit"], "Upgrade kit"),
+        ("kit/a.py:<module>:from mpi4py import MPI", f"libmpi.so.12: {ABSENT}", ["mpi4py"], "apt: libmpich-dev"),
+        ("kit/a.py", "libkit.so: cannot enable executable stack as shared object requires", ["kit"], "Upgrade"),
+        ("torch/a.py", f"{SITE}/torch/lib/a.so: undefined symbol: iJIT_NotifyEvent", ["mkl", "torch"], "Downgrade MKL"),
+        (
+            "ipex_llm/a.py",
+            f"{SITE}/torch/lib/a.so: undefined symbol: iJIT_NotifyEvent",
+            ["torch", "mkl"],
+            "oneAPI 2024.0",
+        ),
         ("kit/a.py", f"libacme.so.3: {ABSENT}", ["kit"], "LD_LIBRARY_PATH"),
         (
             "transformers/a.py",
@@ -74,3 +84,12 @@ def test_a_failure_that_the_program_survived_is_a_warning():
 def test_tensorflow_trying_libraries_is_no_alarm():
     text = f"W tensorflow/dso_loader.cc:64] Could not load dynamic library; dlerror: libcudart.so.11.0: {ABSENT}"
     assert alarms(explain(text)) == []
+
+
+def test_a_retired_library_is_never_installed_over_pythons_own():
+    assert (
+        cause(
+            traceback("/opt/conda/lib/python3.11/site-packages/kit/a.py", error=f"ImportError: libffi.so.6: {ABSENT}")
+        )["commands"]
+        == []
+    )
