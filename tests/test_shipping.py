@@ -92,7 +92,7 @@ def test_the_pyz_is_small_and_needs_nothing_of_the_environment_or_a_home(broken,
 def test_the_pyz_has_the_data_of_every_command(env, pyz):
     log = env.write("error.log", "RuntimeError: Error 802: system not yet initialized\n")
     assert "cuda-error-802" in env.run(env.python, pyz, "explain", log).stdout
-    assert "vllm==" in env.run(env.python, pyz, "suggest", "vllm", "--driver", "535.104.05", "--gpu", "A10").stdout
+    assert "pillow==" in env.run(env.python, pyz, "suggest", "pillow").stdout
     assert "hidden-copy" in env.run(env.python, pyz, "rules").stdout
 
 

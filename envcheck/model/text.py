@@ -20,6 +20,10 @@ class Text(NamedTuple):
     values: Mapping[str, Any] = {}
     prose: Optional[Prose] = None
 
+    def __hash__(self) -> int:
+        """Without the values, which are a dict, so that a remedy that holds a Text can be in a set."""
+        return hash((self.key, self.prose))
+
 
 # A plain string is quoted as it stands: a path, a symbol, a line of a log.
 Message = Union[Text, str]

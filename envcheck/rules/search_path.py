@@ -142,15 +142,18 @@ def dead_path(facts: Facts) -> Iterator[Finding]:
 
     errors = facts.snapshot.interpreter.startup_errors
     for file, trace in _pth_errors(errors):
-        name = normalise_name(re.sub(r"^_+(editable__\.)?|-(\d.*|nspkg|precedence)$", "", os.path.basename(file)[:-4]))
+        stem = os.path.splitext(os.path.basename(file))[0]
+        name = normalise_name(re.sub(r"^_+(editable__\.)?|-(\d.*|nspkg|precedence)$", "", stem))
         name = "setuptools" if name == "distutils" else name
         yield Finding("warning", (name,), say("search_path.pth-fails", file=file), (trace,))
 
 
 def _pth_errors(errors: str) -> Iterator[tuple[str, str]]:
-    """Each `.pth` file whose code raised while the interpreter started, with the exception."""
-    reports = re.findall(r"Error processing line \d+ of ([^\n]+\.pth):\n(.*?)\s*Remainder of file", errors, re.S)
-    yield from {file: trace.rpartition("\n")[2].strip() for file, trace in reports}.items()
+    """Each `.pth` or `.start` file whose code raised while the interpreter started, with the exception."""
+    # Python 3.15 has other headings, but also indents the traceback below each.
+    heading = r"^Error (?:processing line \d+ of|in import line from|(?:in|resolving) entry point \S+ from)"
+    reports = re.findall(rf"{heading} (.+?\.(?:pth|start))\b.*\n((?:\n|  .*\n?)+)", errors, re.M)
+    yield from {file: trace.strip().rpartition("\n")[2].strip() for file, trace in reports}.items()
 
 
 @rule("dead-shebang", "install", needs=("layout",), rank=18)

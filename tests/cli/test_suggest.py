@@ -6,6 +6,8 @@ import pytest
 from tests.support.environments import UV
 
 A10 = ("--driver", "535.104.05", "--gpu", "A10")
+# The newest Pythons have no torch for an older driver.
+NEW_DRIVER = ("--driver", "595.58.03", "--gpu", "A10")
 
 
 def test_json_has_the_usual_shape_and_the_stack(env):
@@ -21,7 +23,7 @@ def test_json_has_the_usual_shape_and_the_stack(env):
 
 @pytest.mark.parametrize(("options", "words"), [((), "\nInstall\n"), (("--lang", "zh"), "\n安装\n")])
 def test_text(env, options, words):
-    done = env.envcheck("suggest", "torch", *A10, *options)
+    done = env.envcheck("suggest", "torch", *NEW_DRIVER, *options)
     assert done.returncode == 0
     assert words in done.stdout
     assert f"--python {env.python} torch==" in done.stdout

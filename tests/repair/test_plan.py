@@ -8,7 +8,7 @@ from envcheck.locales import render
 from envcheck.model.finding import Finding
 from envcheck.model.host import Host
 from envcheck.model.interpreter import Installers
-from envcheck.model.remedy import DropLine, Quarantine, Reinstall, Remove, Require, RewriteShebang, SetVariable
+from envcheck.model.remedy import DropLine, Manual, Quarantine, Reinstall, Remove, Require, RewriteShebang, SetVariable
 from envcheck.model.text import say
 from envcheck.repair.installer import Refused
 from envcheck.repair.permission import Permission
@@ -138,3 +138,7 @@ def test_torch_moves_only_on_good_evidence():
     assert refusal(subject, finding(torch), torch, is_proved=True, is_hearsay=True) == ""
     as_alternative = finding((Require("lib", "<2"),), torch, severity="warning")
     assert "could not be proved" in refusal(subject, as_alternative, torch)
+
+
+def test_options_with_a_manual_step_can_be_told_apart_in_a_set():
+    assert len({(Manual(say("fix.clash", name=name)),) for name in ("a", "b", "a")}) == 2

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -12,6 +13,7 @@ def imported_version(env, **variables):
     return env.run(env.python, "-c", "import left; print(left.__version__)", **variables).stdout.strip()
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="import lines run after all paths, so cannot move an egg")
 @pytest.mark.parametrize("zipped", [False, True])
 def test_an_old_egg_in_front_hides_the_wheel(env, zipped):
     env.add("left", "2.0")

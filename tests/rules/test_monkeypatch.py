@@ -16,7 +16,8 @@ HTTPS = "from urllib3.util.ssl_ import create_urllib3_context\n"
 def patchers(tmp_path_factory):
     env = Environment(tmp_path_factory.mktemp("patchers"))
     trio = "trio==0.24.0" if sys.version_info < (3, 13) else "trio==0.25.1"
-    env.install("eventlet==0.39.1", "dnspython==2.6.1", "gevent", trio, "httpx==0.26.0", "httpcore==1.0.2", "urllib3")
+    httpcore = "httpcore==1.0.2" if sys.version_info < (3, 14) else "httpcore==1.0.8"
+    env.install("eventlet==0.39.1", "dnspython==2.6.1", "gevent", trio, "httpx==0.26.0", httpcore, "urllib3")
     env.write("tools/search.py", "import httpx\n")
     env.write("boot.py", "import eventlet as green\n\ndef start():\n    green.monkey_patch()\n")
     return env

@@ -22,6 +22,11 @@ _FROM_FILE = (
     r" \((?P<path>[^()]{1,400}\.py)\)"
 )
 _LACKS = rf"(?P<partial>partially initialized )?module {_MODULE} has no attribute"
+# Old copies of standard modules on the index, by import name. Builds and `--target` installs put them first.
+_BACKPORTS = {
+    "enum": "enum34",
+    **{name: name for name in ("argparse", "asyncio", "dataclasses", "logging", "pathlib", "typing", "uuid")},
+}
 
 
 def _name_of(path: str) -> str:
@@ -56,6 +61,19 @@ def _imported_by_a_library(frames: tuple[Frame, ...]) -> Frame | None:
     return None
 
 
+def _backport(facts: Facts, hit: Hit) -> Finding | None:
+    module = hit.frames[-1].package if hit.frames and hit.frames[-1].place == "site" else ""
+    if "has no attribute 'IntFlag'" in hit.line:
+        module = "enum"
+    is_needed = module == "dataclasses" and facts.version("python").startswith("3.6")
+    if module not in _BACKPORTS or is_needed:
+        return None
+    name = _BACKPORTS[module]
+    return Finding(
+        hit.severity, (name,), say("imports.backport", name=name, module=module), (hit.quote,), explains=True
+    )
+
+
 @rule("log-shadowing", "install", needs=("log",), rank=72, topic="imports")
 def log_shadowing(facts: Facts) -> Iterator[Finding]:
     for hit in hits(facts, _NOT_A_PACKAGE):
@@ -82,7 +100,9 @@ def log_shadowing(facts: Facts) -> Iterator[Finding]:
         elif hit.groups["partial"] and known_owner(facts, module) and not is_inside:
             yield _finding(facts, hit, module, "imports.script")
     for failure in facts.snapshot.log.failures:
+        hit = hit_at(facts.snapshot.log, failure.head, min(failure.end, failure.head + 100))
         own = _imported_by_a_library(failure.frames)
         if own:
-            hit = hit_at(facts.snapshot.log, failure.head, min(failure.end, failure.head + 100))
             yield _finding(facts, hit, _name_of(own.path), "imports.script", own.path)
+        elif failure.kind in ("AttributeError", "ImportError", "SyntaxError"):
+            yield from filter(None, [_backport(facts, hit)])

@@ -12,7 +12,7 @@ from envcheck.model.finding import Finding, Severity
 from envcheck.model.remedy import ChangeFlag, Reinstall, Remedy, Require, SetVariable, SystemPackage
 from envcheck.model.text import inline, say
 from envcheck.rules.diagnosis.owners import being_imported, owner
-from envcheck.rules.diagnosis.reading import Hit, hits, mentions
+from envcheck.rules.diagnosis.reading import Hit, hits, is_at_import, mentions
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
 
@@ -47,8 +47,10 @@ def _finding(facts: Facts, row: Signature, hit: Hit) -> Finding:
     captured = hit.groups.get("name", "")
     if is_valid_name(captured) and (not row.packages and row.area in ("install", "packages")):
         packages = (owner(facts, captured) if captured.isidentifier() else normalise_name(captured),)
-    if row.kind == "fault" and "ImportError" in hit.line and row.area in ("system", "binary", "gpu"):
-        # The loader refuses a file for the same reasons whichever package it belongs to.
+    is_refused = "ImportError" in hit.line and row.area in ("system", "binary", "gpu")
+    is_damaged = row.area == "install" and not packages and is_at_import(hit.frames)
+    if row.kind == "fault" and (is_refused or is_damaged):
+        # A file fails to load for the same reasons whichever package it belongs to.
         packages = tuple(dict.fromkeys(filter(None, (*packages, being_imported(facts, hit.frames)))))
     return Finding(
         _severity(row),

@@ -222,3 +222,17 @@ def test_a_namesake_from_the_index(frame, error, packages):
     found = cause(traceback(frame, error=error))
     assert (found["packages"], found["commands"]) == (packages, [])
     assert found["advice"].startswith(f"Uninstall {packages[0]}")
+
+
+def test_a_backport_that_hides_the_standard_library():
+    found = cause(
+        traceback(
+            "kit/a.py", "typing.py", error="AttributeError: type object 'Callable' has no attribute '_abc_registry'"
+        )
+    )
+    assert (found["packages"], found["advice"][:16]) == (["typing"], "Uninstall typing")
+
+
+def test_a_damaged_file_is_blamed_on_the_package_being_imported():
+    found = cause(traceback("kit/a.py", "PIL/Image.py", error="ValueError: bad marshal data (unknown type code)"))
+    assert (found["id"], found["packages"]) == ("python-file-damaged", ["pillow"])

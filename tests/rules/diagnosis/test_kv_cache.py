@@ -74,3 +74,15 @@ def test_a_gpu_that_is_taken_gets_no_useless_share():
 
 def test_a_healthy_start_is_quiet():
     assert explain("# GPU blocks: 2500, # CPU blocks: 99\nGPU KV cache size: 40,000 tokens")["findings"] == []
+
+
+def test_a_kill_in_the_middle_of_a_progress_bar():
+    assert (
+        cause("Loading checkpoint shards:  50%|###   | 2/4 [00:09<00:09,  4.5s/it]Killed\n")["id"]
+        == "killed-for-host-memory"
+    )
+
+
+def test_llama_cpp_is_told_its_own_option_alone():
+    text = "allocating 9000 MiB: cudaMalloc failed: out of memory\nkv_init: failed to allocate buffer for kv cache\n"
+    assert "n_ctx" in cause(text)["advice"]
