@@ -1,5 +1,6 @@
 """Each verdict is compared with what the real packages do."""
 
+import re
 import sys
 
 import pytest
@@ -10,14 +11,14 @@ from tests.support.snapshots import alarms, dist, findings, snapshot
 EVENTLET = "import eventlet\neventlet.monkey_patch()\n"
 GEVENT = "from gevent import monkey\nmonkey.patch_all()\n"
 HTTPS = "from urllib3.util.ssl_ import create_urllib3_context\n"
+HTTPCORE = "httpcore==1.0.2" if sys.version_info < (3, 14) else "httpcore==1.0.8"
 
 
 @pytest.fixture(scope="module")
 def patchers(tmp_path_factory):
     env = Environment(tmp_path_factory.mktemp("patchers"))
     trio = "trio==0.24.0" if sys.version_info < (3, 13) else "trio==0.25.1"
-    httpcore = "httpcore==1.0.2" if sys.version_info < (3, 14) else "httpcore==1.0.8"
-    env.install("eventlet==0.39.1", "dnspython==2.6.1", "gevent", trio, "httpx==0.26.0", httpcore, "urllib3")
+    env.install("eventlet==0.39.1", "dnspython==2.6.1", "gevent", trio, "httpx==0.26.0", HTTPCORE, "urllib3")
     env.write("tools/search.py", "import httpx\n")
     env.write("boot.py", "import eventlet as green\n\ndef start():\n    green.monkey_patch()\n")
     return env
@@ -76,11 +77,11 @@ def test_the_chain_runs_through_own_modules_into_installed_ones(patchers):
     (found,) = alarms(patchers.check("--entry", "app"))
     assert found["evidence"][0].endswith("boot.py:4: green.monkey_patch()")
     assert found["evidence"][2].endswith("tools/search.py:1: import httpx")
-    assert found["evidence"][-1].endswith("httpcore/_synchronization.py:11: import trio")
+    assert re.search(r"httpcore/_synchronization.py:\d+: import trio$", found["evidence"][-1])
 
 
 def test_a_bare_import_of_eventlet_fails_and_the_plan_mends_it(env):
-    env.install("eventlet==0.39.1", "dnspython==2.4.2", "httpx==0.26.0", "httpcore==1.0.2", "trio==0.25.1")
+    env.install("eventlet==0.39.1", "dnspython==2.4.2", "httpx==0.26.0", HTTPCORE, "trio==0.25.1")
     assert "has no attribute 'epoll'" in env.run(env.python, "-c", "import eventlet").stderr
     assert alarms(env.check(EVENTLET_NO_GREENDNS="yes")) == []
     answer = env.check()
