@@ -98,10 +98,20 @@ def _file_commands(facts: Facts, remedies: Sequence[Remedy]) -> list[str]:
         if isinstance(remedy, DropLine):
             literal = re.sub(r"([][\\.*^$|])", lambda match: "[|]" if match[1] == "|" else "\\" + match[1], remedy.line)
             commands.append(command_line(["sed", "-i.bak", rf"\|^{literal}[[:space:]]*$|d", remedy.path]))
-        elif isinstance(remedy, RewriteShebang):
-            python = re.sub(r"([\\&|])", r"\\\1", interpreter.executable)
-            commands.append(command_line(["sed", "-i", f"1s|.*|#!{python}|", remedy.path]))
-    return commands
+    return commands + _shebang_commands(interpreter.executable, remedies)
+
+
+def _shebang_commands(python: str, remedies: Sequence[Remedy]) -> list[str]:
+    """One for each folder: a moved environment has dozens of scripts."""
+    by_folder: dict[str, list[str]] = {}
+    for remedy in remedies:
+        if isinstance(remedy, RewriteShebang):
+            by_folder.setdefault(os.path.dirname(remedy.path), []).append(os.path.basename(remedy.path))
+    script = "1s|.*|#!" + re.sub(r"([\\&|])", r"\\\1", python) + "|"
+    return [
+        f"(cd {quote(folder)} && {command_line(['sed', '-i', script, '--', *names])})"
+        for folder, names in by_folder.items()
+    ]
 
 
 def _system_commands(facts: Facts, remedies: Sequence[SystemPackage]) -> list[str]:
