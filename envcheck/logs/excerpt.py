@@ -13,7 +13,11 @@ TAIL_BYTES = 1 << 20
 WHOLE_BYTES = HEAD_BYTES + ERROR_BYTES + TAIL_BYTES
 CUT_MARK = "[envcheck: part of this log is left out here]"
 
-_ERROR = re.compile(rb"Error|Exception|ERROR|error:|NCCL WARN|Fatal|Segmentation fault|Killed")
+_ERROR = re.compile(
+    rb"Error|Exception|ERROR|error:|NCCL WARN|Fatal|Segmentation fault|Killed"
+    # A program that catches an exception often prints its message alone.
+    rb"|cannot import name|cannot open shared|No module named|undefined symbol|has no attribute|out of memory"
+)
 _ERRORS_PER_STRETCH = 1000
 _LONGEST_TRACEBACK = 12 << 10
 _AROUND = 600

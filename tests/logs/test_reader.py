@@ -72,6 +72,11 @@ def test_a_long_log_keeps_its_head_its_tail_and_the_errors_between():
     assert bounded(text) == text
 
 
+def test_a_caught_exceptions_message_is_kept_too():
+    filler = "step 1 of many, and all is well\n" * 100_000
+    assert "cannot import name 'x'" in bounded(filler + "Skipping plugin: cannot import name 'x' from 'kit'\n" + filler)
+
+
 def test_memory_does_not_grow_with_one_enormous_line():
     excerpt, chunk = Excerpt(), b"Error " * 200_000
     tracemalloc.start()
