@@ -8,11 +8,11 @@ ARGS ?=
 $(VENV)/.installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install -q --upgrade 'pip>=23'
-	$(VENV)/bin/python -m pip install -q -e .
+	$(VENV)/bin/python -W ignore -m pip install -q -e .
 	touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed
-	$(VENV)/bin/python -m pip install -q -e '.[$*]'
+	$(VENV)/bin/python -W ignore -m pip install -q -e '.[$*]'
 	touch $@
 
 .PRECIOUS: $(VENV)/.installed-%

@@ -20,11 +20,22 @@ _ARGPARSE_ERRORS = {
 }
 
 
+class _Formatter(argparse.HelpFormatter):
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        """argparse counts a Chinese character as one column, and breaks only at spaces."""
+        if text.isascii():
+            return super()._split_lines(text, width)
+        from envcheck.report.terminal import wrap
+
+        return wrap(text, width)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, language: str) -> None:
         self.language = language
         description = self.words(f"cli.command.{command}")
         super().__init__(prog=f"envcheck {command}", description=description, add_help=False, allow_abbrev=False)
+        self.formatter_class = _Formatter
         self._arguments = self.add_argument_group(self.words("cli.arguments"))
         self.option("-h", "--help", help="cli.option.help", action="help")
 

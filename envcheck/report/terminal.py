@@ -39,7 +39,7 @@ def cell_width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
 
 
-def _wrap(text: str, width: int | None, used: int = 0) -> list[str]:
+def wrap(text: str, width: int | None, used: int = 0) -> list[str]:
     """`used` cells of the first line are taken. A word is never split, so paths and pins can be copied."""
     lines = []
     for paragraph in text.split("\n"):
@@ -82,11 +82,11 @@ class _Layout:
     def paragraph(self, block: Paragraph) -> Iterator[Line]:
         margin = " " * block.indent
         if not block.label:
-            for line in _wrap(self.words(block.text), self.room(block.indent)):
+            for line in wrap(self.words(block.text), self.room(block.indent)):
                 yield ((margin + line, block.style),)
             return
         label = self.words(block.label) + " "
-        first, *rest = _wrap(self.words(block.text), self.room(block.indent + 2), cell_width(label) - 2)
+        first, *rest = wrap(self.words(block.text), self.room(block.indent + 2), cell_width(label) - 2)
         yield (margin + label, block.style), (first, "strong")
         for line in rest:
             yield ((f"{margin}  {line}", "strong"),)
@@ -95,7 +95,7 @@ class _Layout:
         margin = " " * block.indent
         for item in dict.fromkeys(map(self.words, block.items)):
             head, *verbatim = item.split("\n")
-            for number, line in enumerate(_wrap(head, self.room(block.indent + 2))):
+            for number, line in enumerate(wrap(head, self.room(block.indent + 2))):
                 yield ((f"{margin}{'  ' if number else '- '}{line}", block.style),)
             for line in verbatim:
                 yield ((f"{margin}    {line}", "code"),)
@@ -106,7 +106,7 @@ class _Layout:
         for number, row in enumerate(rows):
             is_header = bool(block.header) and number == 0
             lead = "  " + "".join(cell + " " * (width - cell_width(cell)) for cell, width in zip(row, widths))
-            for line in _wrap(row[-1], self.room(cell_width(lead))):
+            for line in wrap(row[-1], self.room(cell_width(lead))):
                 yield (lead, "strong" if is_header else "" if block.header else "dim"), (line, "strong" * is_header)
                 lead = " " * cell_width(lead)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from envcheck.report.terminal import cell_width
 from tests.support.environments import run_envcheck
 
 
@@ -125,6 +126,15 @@ def test_text_from_the_environment_stays_text(env):
 def test_a_closed_pipe_is_no_traceback(broken):
     done = broken.run("bash", "-c", f"'{Path(sys.executable).with_name('envcheck')}' | true")
     assert done.stderr == ""
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize("command", [(), ("fit",), ("fix",)])
+def test_help_fits_80_columns(command, language):
+    lines = run_envcheck(
+        *command, "--help", "--lang", language, env={**os.environ, "COLUMNS": "80"}
+    ).stdout.splitlines()
+    assert 40 < max(map(cell_width, lines)) <= 80
 
 
 def test_help_and_version():
