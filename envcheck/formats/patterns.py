@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import re
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 _ATOM = re.compile(
     r"\\(?:x\w\w|u\w{4}|U\w{8}|N\{[^}]*\}|\d+|.)|\[\^?\]?(?:\\.|[^\]\\])*\]|(?:[*+?]|\{\d*,?\d*\})[?+]?|.", re.S
@@ -52,6 +53,13 @@ def _places(text: str, literal: str) -> list[int]:
     return sorted(places)
 
 
+class Located(NamedTuple):
+    start: int
+    end: int
+    # A named group that took no part is empty.
+    groups: dict[str, str]
+
+
 class Searchable:
     """A text in which a line end also counts as a space, since messages get wrapped and joined."""
 
@@ -90,5 +98,25 @@ class Searchable:
                         taken.add(match.start())
                         yield match
 
+    @functools.cached_property
+    def _without_backticks(self) -> tuple[Searchable, list[int]]:
+        """The text without them, and the offsets in it at which they stood."""
+        ticks = [tick.start() - count for count, tick in enumerate(re.finditer("`", self.text))]
+        return Searchable(self.text.replace("`", "")), ticks
+
+    def locate(self, pattern: str, joined_first: bool = False) -> Iterator[Located]:
+        """As `find`, but blind to backticks: programs print them round names, and Markdown eats them."""
+        spans = []
+        for match in self.find(pattern, joined_first):
+            spans.append(match.span())
+            yield Located(*match.span(), match.groupdict(""))
+        if "`" in self.text:
+            bare, ticks = self._without_backticks
+            for match in bare.find(pattern, joined_first):
+                start = match.start() + bisect.bisect_right(ticks, match.start())
+                end = match.end() + bisect.bisect_left(ticks, match.end())
+                if not any(start < taken_end and taken_start < end for taken_start, taken_end in spans):
+                    yield Located(start, end, match.groupdict(""))
+
     def has(self, pattern: str) -> bool:
-        return next(self.find(pattern), None) is not None
+        return next(self.locate(pattern), None) is not None

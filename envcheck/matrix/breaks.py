@@ -34,7 +34,7 @@ class Break(NamedTuple):
     @property
     def log_pattern(self) -> str:
         """The regular expression that finds this break in a log."""
-        return self.pattern or re.escape(re.sub(r"^[\w.]+(?:Error|Exception|Warning): ", "", self.error))
+        return self.pattern or re.escape(re.sub(r"^[\w.]+(?:Error|Exception|Warning): |`", "", self.error))
 
 
 def ranged(text: str) -> Requirement:

@@ -139,19 +139,26 @@ class Workshop:
         self._staged.clear()
 
 
+def clear_scratch(place: Place) -> None:
+    """For the holder of the lock, to whom any scratch folder is its own or a killed run's."""
+    for stale in glob.glob(os.path.join(glob.escape(place.home), _SCRATCH + "*")):
+        shutil.rmtree(stale, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        os.rmdir(place.home)
+
+
 @contextlib.contextmanager
 def open_workshop(
     facts: Facts, place: Place, environ: Mapping[str, str], tell: Callable[[Message], None], in_home: bool
 ) -> Iterator[Workshop]:
-    """With `in_home`, the caller holds the lock, so any other scratch folder there is a killed run's."""
+    """With `in_home`, the caller holds the lock."""
     workshop = Workshop(facts, place, environ, tell, in_home)
-    for stale in glob.glob(os.path.join(glob.escape(place.home), _SCRATCH + "*")) if in_home else ():
-        shutil.rmtree(stale, ignore_errors=True)
+    if in_home:
+        clear_scratch(place)
     try:
         yield workshop
     finally:
         if "scratch" in vars(workshop):
             shutil.rmtree(workshop.scratch, ignore_errors=True)
         if in_home:
-            with contextlib.suppress(OSError):
-                os.rmdir(place.home)
+            clear_scratch(place)

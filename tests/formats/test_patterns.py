@@ -52,3 +52,13 @@ def test_a_match_is_whole_wherever_it_stands(pattern, before):
 
 def test_the_end_of_a_repetitive_text_is_searched():
     assert Searchable("status is fine\n" * 50_000 + "status is 500").has(r"status is \d")
+
+
+@given(st.lists(st.integers(0, 40), max_size=6))
+def test_backticks_anywhere_hide_no_match_and_move_no_offset(places):
+    letters = list("so size must be 12 or less, said the model")
+    for place in places:
+        letters[place] = "`" + letters[place]
+    text = "".join(letters)
+    [found] = Searchable(text).locate(r"size must be (?P<most>\d\d) or")
+    assert (text[found.start : found.end].replace("`", ""), found.groups) == ("size must be 12 or", {"most": "12"})

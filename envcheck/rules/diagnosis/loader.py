@@ -42,6 +42,7 @@ _EXTENSIONS = (
     "onnxruntime vllm flash_attn bitsandbytes xformers sgl_kernel flashinfer ctranslate2 faster_whisper llama_cpp "
     "paddle tensorflow mmcv cupy torchaudio torchvision"
 )
+_EXTENSION_SUFFIX = re.compile(r"(?:_(?:extensions?|ext|cuda|kernels?|ops|torch|C))+$")
 _DISTRIBUTION_OF_EXTENSION = {
     "flash_attn_2_cuda": "flash-attn",
     "flash_attn_cuda": "flash-attn",
@@ -50,6 +51,8 @@ _DISTRIBUTION_OF_EXTENSION = {
     "awq_inference_engine": "autoawq",
     "selective_scan_cuda": "mamba-ssm",
     "causal_conv1d_cuda": "causal-conv1d",
+    "transformer_engine_extensions": "transformer-engine",
+    "transformer_engine_torch": "transformer-engine",
     "amp_C": "apex",
     "fused_layer_norm_cuda": "apex",
 }
@@ -64,7 +67,7 @@ def _needer(facts: Facts, hit: Hit) -> str:
         return _DISTRIBUTION_OF_EXTENSION[stem]
     # An extension at the top of site-packages need not have its package's name.
     if module and (module != stem or module in facts.providers or not in_frames):
-        return owner(facts, module)
+        return owner(facts, module if module != stem or module in facts.providers else _EXTENSION_SUFFIX.sub("", stem))
     if imported := being_imported(facts, hit.frames):
         return imported
     names = _EXTENSIONS.split()

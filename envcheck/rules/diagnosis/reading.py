@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from typing import Iterator, NamedTuple, Sequence
 
@@ -80,10 +81,9 @@ def hits(facts: Facts, *patterns: str) -> Iterator[Hit]:
     log = facts.snapshot.log
     for pattern in patterns:
         # An optional ending may have been wrapped onto the next line; a wildcard should stop at the end of its own.
-        for _, match in zip(
-            range(_MOST_HITS), _searchable(log.text).find(pattern, joined_first=pattern.endswith(")?"))
-        ):
-            hit = hit_at(log, match.start(), match.end(), match.groupdict(""))
+        places = _searchable(log.text).locate(pattern, joined_first=pattern.endswith(")?"))
+        for place in itertools.islice(places, _MOST_HITS):
+            hit = hit_at(log, *place)
             among_frames = hit.failure is not None and hit.offset < hit.failure.head
             line_start = log.text.rfind("\n", max(0, hit.offset - 400), hit.offset) + 1
             if not (among_frames and _SOURCE_LINE.match(log.text, line_start)):

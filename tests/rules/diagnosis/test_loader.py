@@ -28,6 +28,12 @@ ABSENT = "cannot open shared object file: No such file or directory"
             ["torch", "mkl"],
             "oneAPI 2024.0",
         ),
+        (
+            "/srv/app.py",
+            f"{SITE}/kit_cuda_ext.so: undefined symbol: _ZN3c104cuda9SetDeviceEi",
+            ["kit", "torch"],
+            "rebuild kit",
+        ),
         ("kit/a.py", f"libacme.so.3: {ABSENT}", ["kit"], "LD_LIBRARY_PATH"),
         (
             "transformers/a.py",
