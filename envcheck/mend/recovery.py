@@ -16,6 +16,7 @@ from envcheck.probes.interpreter import find_python, probe_interpreter
 from envcheck.probes.target import list_folder
 from envcheck.repair.journal import Change, Journal, latest_journal
 from envcheck.repair.place import Place, find_place, locked
+from envcheck.repair.workshop import clear_scratch
 from envcheck.report.document import Paragraph
 
 
@@ -52,6 +53,8 @@ def undo(request: Request, dialogue: Dialogue, dry_run: bool, environ: Mapping[s
     with locked(place):
         journal = latest_journal(place)
         if journal is None:
+            if not dry_run:
+                clear_scratch(place)
             dialogue.show([Paragraph(say("fix.undo.nothing", home=place.home))])
             return Undone("unchanged")
         if journal.state == "done":
@@ -64,6 +67,8 @@ def undo(request: Request, dialogue: Dialogue, dry_run: bool, environ: Mapping[s
         if dialogue.choose(say("fix.ask.undo"), ("yes", "no"), unasked="yes") != "yes":
             return Undone("declined", changes)
         _conclude(journal, dialogue, finish=False)
+        # Not sooner: finishing a repair that was cut short needs what it had fetched.
+        clear_scratch(place)
         return Undone("undone", changes)
 
 

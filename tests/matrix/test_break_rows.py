@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from envcheck.formats.patterns import Searchable
 from envcheck.matrix.breaks import Break
 
 if sys.version_info >= (3, 11):
@@ -65,7 +66,8 @@ def test_every_recipe_belongs_to_a_row():
 
 @each_row
 def test_pattern_finds_its_own_error_and_no_ordinary_one(row):
-    assert re.search(row.log_pattern, row.error) or re.search(after_frames(row.log_pattern), row.error)
+    error = Searchable(row.error)
+    assert error.has(row.log_pattern) or error.has(after_frames(row.log_pattern))
     assert not re.search(row.log_pattern, ORDINARY_FAILURES)
 
 

@@ -64,6 +64,8 @@ class Shop(Environment):
         if installer == "pip" and python == sys.executable:
             shutil.copytree(Path(pip.__file__).parent, self.site / "pip")
             self.list_as_installed("pip", pip.__version__)
+            script = f"#!{self.python}\nimport runpy\nrunpy.run_module('pip', run_name='__main__')\n"
+            self.write(self.prefix / "bin/pip", script).chmod(0o755)
 
     def list_as_installed(self, name, version):
         folder = self.site / f"{name}-{version}.dist-info"

@@ -43,7 +43,7 @@ def root(tmp_path):
         pytest.skip("chroot is not allowed here")
     root = tmp_path / "root"
     prefix = root / "opt/conda"
-    packages = ["python=3.10", "pip", "libstdcxx-ng", "sysroot_linux-64=2.17"]
+    packages = ["python=3.11", "pip", "libstdcxx-ng", "sysroot_linux-64=2.17"]
     subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *packages], check=True)
     sysroot = prefix / "x86_64-conda-linux-gnu/sysroot"
     shutil.copytree(
