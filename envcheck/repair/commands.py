@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Collection, NamedTuple, Sequence
+from typing import Collection, Iterable, NamedTuple, Sequence
 
 from envcheck.formats.shell import command_line, quote
 from envcheck.model.remedy import (
@@ -79,12 +79,17 @@ def _variable_command(remedy: SetVariable) -> str:
     return f"export {name}={quote(remedy.value)}{rest}"
 
 
+def _by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for path in paths:
+        grouped.setdefault(os.path.dirname(path), []).append(path)
+    return grouped
+
+
 def _file_commands(facts: Facts, remedies: Sequence[Remedy]) -> list[str]:
     interpreter = facts.snapshot.interpreter
     commands = []
-    by_folder: dict[str, list[str]] = {}
-    for path in (remedy.path for remedy in remedies if isinstance(remedy, Quarantine)):
-        by_folder.setdefault(os.path.dirname(path), []).append(path)
+    by_folder = _by_folder(remedy.path for remedy in remedies if isinstance(remedy, Quarantine))
     # One for each folder, since files of different folders may have the same name.
     quarantine = f'"$(mktemp -d {quote(os.path.join(interpreter.prefix, "envcheck-quarantine.XXXXXX"))})"'
     for folder, paths in by_folder.items():
@@ -103,14 +108,11 @@ def _file_commands(facts: Facts, remedies: Sequence[Remedy]) -> list[str]:
 
 def _shebang_commands(python: str, remedies: Sequence[Remedy]) -> list[str]:
     """One for each folder: a moved environment has dozens of scripts."""
-    by_folder: dict[str, list[str]] = {}
-    for remedy in remedies:
-        if isinstance(remedy, RewriteShebang):
-            by_folder.setdefault(os.path.dirname(remedy.path), []).append(os.path.basename(remedy.path))
+    by_folder = _by_folder(remedy.path for remedy in remedies if isinstance(remedy, RewriteShebang))
     script = "1s|.*|#!" + re.sub(r"([\\&|])", r"\\\1", python) + "|"
     return [
-        f"(cd {quote(folder)} && {command_line(['sed', '-i', script, '--', *names])})"
-        for folder, names in by_folder.items()
+        f"(cd {quote(folder)} && {command_line(['sed', '-i', script, '--', *map(os.path.basename, paths)])})"
+        for folder, paths in by_folder.items()
     ]
 
 

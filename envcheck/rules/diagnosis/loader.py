@@ -62,12 +62,13 @@ def _needer(facts: Facts, hit: Hit) -> str:
     """The distribution whose compiled file could not be loaded; empty where the log does not tell."""
     module = module_at(hit.groups.get("file", ""))
     stem = re.split(r"[\\/]", hit.groups.get("file", ""))[-1].partition(".")[0]
-    in_frames = owners_of(facts, hit.frames)
     if stem in _DISTRIBUTION_OF_EXTENSION:
         return _DISTRIBUTION_OF_EXTENSION[stem]
-    # An extension at the top of site-packages need not have its package's name.
-    if module and (module != stem or module in facts.providers or not in_frames):
-        return owner(facts, module if module != stem or module in facts.providers else _EXTENSION_SUFFIX.sub("", stem))
+    if module and (module != stem or module in facts.providers):
+        return owner(facts, module)
+    # An extension at the top of site-packages need not have its package's name, so the frames are the better guide.
+    if module and not owners_of(facts, hit.frames):
+        return owner(facts, _EXTENSION_SUFFIX.sub("", stem))
     if imported := being_imported(facts, hit.frames):
         return imported
     names = _EXTENSIONS.split()
