@@ -152,7 +152,7 @@ def _pth_errors(errors: str) -> Iterator[tuple[str, str]]:
     """Each `.pth` or `.start` file whose code raised while the interpreter started, with the exception."""
     # Python 3.15 has other headings, but also indents the traceback below each.
     heading = r"^Error (?:processing line \d+ of|in import line from|(?:in|resolving) entry point \S+ from)"
-    reports = re.findall(rf"{heading} (.+?\.(?:pth|start))\b.*\n((?:\n|  .*\n?)+)", errors, re.M)
+    reports = re.findall(rf"{heading} (.+?\.(?:pth|start))(?::.*)?\n((?:\n|  .*\n?)+)", errors, re.M)
     yield from {file: trace.strip().rpartition("\n")[2].strip() for file, trace in reports}.items()
 
 

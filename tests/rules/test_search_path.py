@@ -113,3 +113,10 @@ def test_a_pip_that_belongs_to_another_interpreter(env, tmp_path):
     other = Environment(tmp_path / "other")
     other.add("pip", "24.0", scripts={"pip": "pip:main"})
     assert ids(env.check(PATH=f"{env.prefix}/bin:{other.prefix}/bin")) == [("foreign-pip", "warning")]
+
+
+def test_a_failing_pth_file_is_named_whatever_its_folders_are_called(tmp_path):
+    env = Environment(tmp_path / "quick.start")
+    hook = env.write(env.site / "hook.pth", "import no_such_hook\n")
+    (found,) = env.check()["findings"]
+    assert found["packages"] == ["hook"] and str(hook) in found["summary"] + found["advice"]
