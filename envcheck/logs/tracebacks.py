@@ -66,6 +66,16 @@ def locate(path: str) -> tuple[Place, str]:
     return ("remote" if _MODEL_CODE.search(path) else "user"), ""
 
 
+def _compiled_module(path: str, function: str, following: str) -> str:
+    """Cython compiles `.py` files too. Its frames have a relative path, and a function under its module's name."""
+    if not re.fullmatch(r"(?:\w+/)*\w+\.(?:py|pyx|pxi)", path):
+        return ""
+    if function == "init":  # `in init pkg.module`, as the module is imported
+        return _module(path) if "/" in path and following.startswith(" " + _module(path)) else ""
+    before, stem, _ = function.partition("." + path.rpartition("/")[2].partition(".")[0] + ".")
+    return before + stem[:-1] if stem else ""
+
+
 def _frame(token: re.Match[str], following: str) -> Frame:
     path = token["plain"] or token["notebook"] or token["boxed"] or "<cell>"
     path = re.sub(r"[\\/]+", "/", path.replace("\n", ""))
@@ -78,7 +88,9 @@ def _frame(token: re.Match[str], following: str) -> Frame:
     # Markdown takes `<module>` for a tag, and hides it.
     if (not function and token.group().endswith(" in")) or (token["notebook"] and not function):
         function = "<module>"
-    return Frame(path, function, code, *locate(path))
+    place, module = locate(path)
+    compiled = _compiled_module(path, function, following) if place == "user" else ""
+    return Frame(path, function, code, "site" if compiled else place, compiled or module)
 
 
 class _Collector:

@@ -120,3 +120,20 @@ def test_locate(path, place, module):
 def test_an_exception_with_any_name(line, kind):
     [failure] = find_failures(f'File "/srv/app.py", line 3, in main\nrun()\n^^^^^\n{line}\n')
     assert (failure.kind, failure.message) == (kind, "bad rank" if kind else "")
+
+
+@pytest.mark.parametrize(
+    ("path", "function", "place", "module"),
+    [
+        ("pydantic/fields.py", "pydantic.fields.ModelField.prepare", "site", "pydantic.fields"),
+        ("pydantic/main.py", "init pydantic.main", "site", "pydantic.main"),
+        ("mtrand.pyx", "numpy.random.mtrand.RandomState.choice", "site", "numpy.random.mtrand"),
+        ("jobs/train.py", "main", "user", ""),
+        ("train.py", "init", "user", ""),
+        ("jobs/setup.py", "init", "user", ""),
+        ("/srv/app/fields.py", "app.fields.load", "user", ""),
+    ],
+)
+def test_a_frame_compiled_by_cython_belongs_to_its_package(path, function, place, module):
+    [failure] = find_failures(f'File "{path}", line 5, in {function}\nTypeError: no')
+    assert (failure.frames[0].place, failure.frames[0].module) == (place, module)
