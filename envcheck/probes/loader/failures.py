@@ -23,8 +23,15 @@ def _split_version(version: str) -> tuple[str, tuple[int, ...]]:
     return series, numbers(number)
 
 
+def _wants_musl(fault: Fault) -> bool:
+    """musl's library is also called `libc.so`, which under glibc is absent or a script for the linker."""
+    return fault.library == "libc.so" or fault.library.startswith("libc.musl-")
+
+
 def _depth(fault: Fault) -> int:
     """Lower is nearer the cause. A missing CUDA library may only mean another torch, which the symbols then show."""
+    if _wants_musl(fault):
+        return -1
     if fault.kind == "missing-version":
         return 1 if fault.detail.startswith("GLIBC_") else 2
     if fault.kind == "missing-library":
@@ -38,6 +45,8 @@ def _failure(importer: Importer, package: str, item: SharedObject, role: Role, f
     """`faults` are of one depth, and the first speaks for them."""
     first, inventory = faults[0], importer.inventory
     failure = LoadFailure(first.kind, package, item.path, role, first.file, inventory.files.package_of(first.file))
+    if _wants_musl(first):
+        return LoadFailure("other-libc", package, item.path, role, wanted="musl", found="glibc")
     if first.provider:
         library = first.library or first.provider.name
         failure = failure._replace(

@@ -55,7 +55,8 @@ def wrong_binary(facts: Facts, failures: Sequence[LoadFailure]) -> Iterator[Find
             # An installer would not touch that folder, and its copy would still come first.
             remedies = (Manual(say("linkage.foreign-folder", folder=location)),)
         yield Finding(
-            "warning" if first.kind == "other-libc" else severity_of(group),
+            # On musl, gcompat may stand in for glibc.
+            "warning" if first.found == "musl" else severity_of(group),
             names,
             say(f"linkage.{first.kind}", packages=labelled(facts, names), wanted=first.wanted, found=first.found),
             evidence=tuple(short(facts, failure.entry) for failure in group[:4]),

@@ -172,6 +172,15 @@ def test_a_file_that_is_wrong_in_itself(env, tmp_path, case):
     assert "fast" in plan["commands"][0]
 
 
+@pytest.mark.parametrize("name", ["libc.so", "libc.musl-x86_64.so.1"])
+def test_a_wheel_for_musl_is_blamed_and_not_the_systems_libc(env, tmp_path, name):
+    add_fast(env, module(tmp_path / "_core.so", links=[library(tmp_path / name)]))
+    alarm, plan, _ = only_alarm(env)
+    assert (alarm["id"], alarm["severity"], alarm["packages"]) == ("wrong-binary", "error", ["fast"])
+    assert "built for musl" in alarm["summary"]
+    assert "fast" in plan["commands"][0] and not plan["manual"]
+
+
 def test_an_executable_stack_under_a_glibc_that_refuses_it(env, tmp_path, monkeypatch):
     monkeypatch.setattr("envcheck.probes.loader.process.NO_EXECUTABLE_STACK_FROM", (2, 0))
     add_fast(env, module(tmp_path / "_core.so", flags=["-Wl,-z,execstack"]))
