@@ -13,6 +13,8 @@ from envcheck.rules.facts import Facts, Need
 from envcheck.rules.registry import rule
 
 _MANAGED_ELSEWHERE = ("conda", "os")
+# New environments come with it, nothing imports it at run time, and it wants a newer packaging than old stacks allow.
+_BUILD_TOOL = "wheel"
 
 
 def _is_judged(facts: Facts, need: Need) -> bool:
@@ -49,8 +51,10 @@ def _missing(facts: Facts, name: str, needs: list[Need]) -> Finding:
     )
 
 
-def _is_compatible_upgrade(name: str, version: str, need: Need) -> bool:
-    """People raise NCCL or cuDNN past torch's pin on purpose, and within a major the ABI holds."""
+def _is_harmless(name: str, version: str, need: Need) -> bool:
+    if need.dependent.name == _BUILD_TOOL:
+        return True
+    # People raise NCCL or cuDNN past torch's pin on purpose, and within a major the ABI holds.
     pinned, installed = numbers(exact_pin(need.requirement.specifier)), numbers(version)
     shared = 1 if name.startswith("nvidia-") else 2 if name == "triton" else 0
     return bool(shared and pinned) and installed > pinned and installed[:shared] == pinned[:shared]
@@ -58,9 +62,10 @@ def _is_compatible_upgrade(name: str, version: str, need: Need) -> bool:
 
 def _wrong_version(facts: Facts, name: str, unmet: list[Need]) -> Finding:
     version = facts.version(name)
+    unmet = [need for need in unmet if need.dependent.name != _BUILD_TOOL] or unmet
     dependents = tuple(dict.fromkeys(need.dependent.name for need in unmet))
     wanted = [need.requirement.specifier for need in unmet]
-    everyone = [need for need in facts.needs_on(name) if _is_judged(facts, need)]
+    everyone = [need for need in facts.needs_on(name) if _is_judged(facts, need) and need.dependent.name != _BUILD_TOOL]
     if not is_satisfiable(*(need.requirement.specifier for need in everyone)):
         opposed = [
             need
@@ -76,7 +81,7 @@ def _wrong_version(facts: Facts, name: str, unmet: list[Need]) -> Finding:
             remedies=_move_dependents(facts, dependents),
         )
     return Finding(
-        "note" if all(_is_compatible_upgrade(name, version, need) for need in unmet) else "warning",
+        "note" if all(_is_harmless(name, version, need) for need in unmet) else "warning",
         (name, *dependents),
         say(
             "requirements.wrong-version",

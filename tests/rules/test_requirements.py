@@ -27,6 +27,13 @@ def test_a_conflict_names_both_sides():
     assert found["summary"] == "No release of left suits all of old, new"
 
 
+def test_what_only_wheel_minds_is_a_note_and_takes_no_side_in_a_conflict():
+    pair = (dist("wheel", "0.46.3", "packaging>=24"), dist("chains", "1", "packaging<24"))
+    assert [found["severity"] for found in unmet(*pair, dist("packaging", "23.2"))] == ["note"]
+    (found,) = unmet(*pair, dist("packaging", "25.0"))
+    assert (found["severity"], found["packages"]) == ("warning", ["packaging", "chains"])
+
+
 @pytest.mark.parametrize(("python", "count"), [("3.7.16", 1), ("3.12.1", 0)])
 def test_markers_are_evaluated_for_the_target(python, count):
     assert len(unmet(dist("app", "1", 'backport; python_version < "3.8"'), interpreter=interpreter(python))) == count
