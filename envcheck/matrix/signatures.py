@@ -36,6 +36,9 @@ class Signature(NamedTuple):
     packages: Tuple[str, ...] = ()
     require: Tuple[str, ...] = ()
     reinstall: Tuple[str, ...] = ()
+    # For a failed import on a live machine: `search` for releases of the first of `packages` and of its caller, or
+    # `reinstall` the package that was being imported.
+    repair: Optional[Literal["search", "reinstall"]] = None
     variables: Mapping[str, str] = {}
     # vLLM's options, such as `dtype`. They are spelled for the launcher in the log.
     flags: Mapping[str, str] = {}

@@ -49,6 +49,13 @@ class FindRelease(NamedTuple):
 
     user: str
     provider: str
+    # Only their place in a traceback blames the two, so a release that merely fails in another way is no progress.
+    is_guess: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """One name where a package fails by itself, or under code that is no distribution's."""
+        return tuple(dict.fromkeys((self.user, self.provider)))
 
 
 @_distinct

@@ -52,7 +52,7 @@ def write_steps(facts: Facts, remedies: Sequence[Remedy], keep: Collection[str] 
         elif isinstance(remedy, (Quarantine, DropLine, RewriteShebang)) and not is_live:
             manual.append(say("plan.file-elsewhere", path=remedy.path))
         elif isinstance(remedy, FindRelease):
-            manual.append(say("plan.find-release", user=remedy.user, provider=remedy.provider))
+            manual.append(say("plan.find-release", names=remedy.names))
         elif isinstance(remedy, ChangeFlag):
             manual.append(say("plan.flag", flag=remedy.spelling))
         elif isinstance(remedy, EditSource):

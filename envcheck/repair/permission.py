@@ -64,7 +64,7 @@ class Permission(NamedTuple):
             elif isinstance(remedy, _FILE_REMEDIES):
                 reason = self._against_file(facts, place, remedy)
             elif isinstance(remedy, FindRelease) and facts.snapshot.interpreter.externally_managed:
-                reason = say("plan.externally-managed", names=(remedy.user, remedy.provider))
+                reason = say("plan.externally-managed", names=remedy.names)
             if reason:
                 raise Refused(reason)
 

@@ -210,9 +210,9 @@ class Proposer:
             if version:
                 return _attempt_with(attempts, name, version)
         best = min(attempts, key=lambda found: found.grade, default=None)
-        if best and best.grade <= Grade.FAILS_LATER:
+        if best and best.grade <= (Grade.WARNS if remedy.is_guess else Grade.FAILS_LATER):
             return best
-        raise Refused(say("fix.no-release", user=remedy.user, provider=remedy.provider, count=len(attempts)))
+        raise Refused(say("fix.no-release", names=remedy.names, count=len(attempts)))
 
     def _sides(self, draft: Draft, remedy: FindRelease) -> list[tuple[str, bool, str]]:
         """Which package to move, whether upwards, and the release to start from: likeliest and cheapest first.

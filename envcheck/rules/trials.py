@@ -18,8 +18,6 @@ from envcheck.rules.registry import rule
 Diagnose = Callable[[Facts], Sequence[Finding]]
 
 _NEEDS_A_GPU = r"libcuda\.so|libnvidia-ml|NVIDIA driver|No CUDA GPUs|active drivers|CUDA_HOME|infer device type"
-# What code raises when what it is built on has changed. Other errors come from settings, displays or networks.
-_OF_MISMATCH = ("ImportError", "ModuleNotFoundError", "AttributeError", "TypeError", "SyntaxError", "NameError")
 
 
 def _last_line(trial: Trial) -> str:
@@ -65,10 +63,12 @@ def import_failure(facts: Facts) -> Iterator[Finding]:
 
 
 def _undiagnosed(facts: Facts, trial: Trial) -> Finding:
-    is_mismatch = any(failure.kind in _OF_MISMATCH for failure in trial.log.failures)
+    from envcheck.rules.diagnosis.guesses import OF_MISMATCH, with_search
+
+    mismatch = next((failure for failure in trial.log.failures[::-1] if failure.kind in OF_MISMATCH), None)
     values = {"name": trial.name, "version": facts.version(trial.name), "signal": trial.signal}
-    return Finding(
-        "error" if trial.is_wanted or trial.signal else "warning" if is_mismatch else "note",
+    finding = Finding(
+        "error" if trial.is_wanted or trial.signal else "warning" if mismatch else "note",
         (trial.name,),
         say("trials.crash" if trial.signal else "trials.fails", **values),
         (_ran(trial),),
@@ -76,6 +76,7 @@ def _undiagnosed(facts: Facts, trial: Trial) -> Finding:
         id="import-failure",
         area="binary" if trial.signal else "packages",
     )
+    return with_search(facts, finding, mismatch.frames) if mismatch and not trial.signal else finding
 
 
 def _same_fault(one: Finding, other: Finding) -> bool:

@@ -147,6 +147,62 @@ def test_the_search_mends_a_break_that_no_row_knows(any_shop, keep):
     assert again["fix"]["status"] == "unchanged" and not [f for f in again["findings"] if f["severity"] != "note"]
 
 
+@pytest.mark.parametrize("source", ["log", "deep"])
+def test_the_search_mends_an_import_whose_error_names_nothing(shop, source):
+    shop.publish("lib", "1.0", "def register(kind): pass")
+    shop.publish("lib", "2.0", "def register(kind): issubclass(kind, int)")
+    shop.publish("app", "1.0", "import lib\nlib.register('x')", requires=["lib"])
+    shop.have("app==1.0", "lib==2.0")
+    shop.fix(*(["--log", shop.log_of("import app")] if source == "log" else ["--deep"]))
+    assert shop.versions() == {"app": "1.0", "lib": "1.0"}
+
+
+def test_a_guess_is_not_applied_for_failing_in_another_way(shop):
+    shop.publish("lib", "1.0", "def register(kind): return 0")
+    shop.publish("lib", "2.0", "def register(kind): issubclass(kind, int)")
+    shop.publish("app", "1.0", "import lib\n1 / lib.register('x')", requires=["lib"])
+    shop.have("app==1.0", "lib==2.0")
+    assert "(1 tried): app, lib" in why_not(shop.fix("--log", shop.log_of("import app")))
+    assert shop.versions() == {"app": "1.0", "lib": "2.0"}
+
+
+def test_an_import_that_wants_a_setting_moves_no_release(shop):
+    shop.publish("app", "1.0")
+    shop.publish("app", "2.0", "import os\nos.environ['APP_TOKEN']")
+    shop.have("app==2.0")
+    shop.fix("--deep", "--log", shop.log_of("import app"))
+    assert shop.versions() == {"app": "2.0"}
+
+
+def test_a_catalogued_error_with_no_fixed_cure_is_searched_too(shop):
+    shop.publish("protobuf", "3.20.3", "def load(): pass")
+    shop.publish("protobuf", "4.21.1", "def load(): raise TypeError('Descriptors cannot be created directly.')")
+    shop.publish("app", "1.0", "import protobuf\nprotobuf.load()", requires=["protobuf"])
+    shop.publish("app", "1.1", "import protobuf", requires=["protobuf"])
+    shop.have("app==1.0", "protobuf==4.21.1")
+    shop.fix("--log", shop.log_of("import app"), "--keep", "protobuf")
+    assert shop.versions() == {"app": "1.1", "protobuf": "4.21.1"}
+
+
+def test_a_release_published_without_one_of_its_modules_is_left_for_another(shop):
+    shop.publish("lib", "1.0", "import lib.part", files={"lib/part.py": ""})
+    shop.publish("lib", "1.1", "import lib.part")
+    shop.have("lib==1.1")
+    shop.fix("--log", shop.log_of("import lib"))
+    assert shop.versions() == {"lib": "1.0"}
+
+
+def test_a_file_of_zeros_with_the_right_size_is_restored(shop):
+    shop.publish("lib", "1.0", "import lib.part", files={"lib/part.py": "value = 1"})
+    shop.have("lib==1.0")
+    (part,) = shop.prefix.rglob("part.py")
+    zeros = bytes(part.stat().st_size)
+    part.unlink()
+    part.write_bytes(zeros)
+    shop.fix("--log", shop.log_of("import lib"))
+    assert shop.works("from lib.part import value")
+
+
 def test_a_fault_that_the_first_one_hid_is_mended_too_and_one_undo_takes_back_both(shop):
     for name in ("first", "second"):
         shop.publish(name, "1.0", "def tool(): pass")

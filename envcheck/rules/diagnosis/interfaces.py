@@ -12,6 +12,7 @@ from envcheck.model.log import Frame
 from envcheck.model.remedy import FindRelease, Reinstall, Remedy, Require
 from envcheck.model.text import Message, Text, say
 from envcheck.rules.diagnosis.ages import Verdict, compare
+from envcheck.rules.diagnosis.guesses import with_search
 from envcheck.rules.diagnosis.owners import (
     caller,
     described,
@@ -91,8 +92,9 @@ def _mismatch(facts: Facts, hit: Hit, provider: str, lack: Text, proof: str, fra
 
 def _inconsistent(facts: Facts, hit: Hit, module: str, name: str) -> Finding:
     provider = owner(facts, module)
-    key = "interfaces.not-compiled" if _COMPILED.fullmatch(name) else "interfaces.mixed-files"
-    return Finding(
+    is_compiled = _COMPILED.fullmatch(name)
+    key = "interfaces.not-compiled" if is_compiled else "interfaces.mixed-files"
+    finding = Finding(
         hit.severity,
         (provider,),
         say(key, package=described(facts, provider), provider=provider, name=f"{module}.{name}"),
@@ -103,6 +105,9 @@ def _inconsistent(facts: Facts, hit: Hit, module: str, name: str) -> Finding:
         id="log-api-mismatch",
         area="install",
     )
+    # Where a clean copy fails too, the release was published without the part.
+    own_frames = [frame for frame in hit.frames if frame_owner(facts, frame) == provider]
+    return finding if is_compiled else with_search(facts, finding, own_frames)
 
 
 def python_mismatch(facts: Facts, hit: Hit, name: str, change: StdlibChange) -> Finding:
@@ -212,7 +217,9 @@ def _refused_call(facts: Facts, hit: Hit, lack: Text) -> Finding | None:
     if not (is_keyword and user and frame) or user == "torch" or hit.groups["callee"].endswith(("forward", "__call__")):
         return None
     wording = say("interfaces.unknown-callee", lack=lack, who=described(facts, user), user=user, callee=subject)
-    return Finding("warning", (user,), wording, (hit.quote,), explains=True, proof=proof)
+    return with_search(
+        facts, Finding("warning", (user,), wording, (hit.quote,), explains=True, proof=proof), hit.frames
+    )
 
 
 def _findings(facts: Facts) -> Iterator[Finding | None]:

@@ -11,6 +11,7 @@ from envcheck.model.finding import Finding
 from envcheck.model.remedy import Require
 from envcheck.model.text import Message, say
 from envcheck.rules.breaks import break_finding
+from envcheck.rules.diagnosis.guesses import with_search
 from envcheck.rules.diagnosis.owners import caller, described, frame_owner, owners_of
 from envcheck.rules.diagnosis.reading import Hit, hits, mentions
 from envcheck.rules.facts import Facts
@@ -65,7 +66,7 @@ def _for_another_user(facts: Facts, rows: Sequence[Break], hit: Hit) -> Finding 
     who: Message = described(facts, user) if user else say("diagnosis.calling-code")
     wanted = ranged(fix or others[0])
     goes_back = wanted.specifier.startswith(("<", "!="))
-    return Finding(
+    finding = Finding(
         hit.severity,
         tuple(name for name in (provider, user or wanted.name) if name != "python"),
         say(
@@ -82,6 +83,7 @@ def _for_another_user(facts: Facts, rows: Sequence[Break], hit: Hit) -> Finding 
         remedies=(Require(wanted.name, wanted.specifier),) if fix and provider != "python" else (),
         explains=True,
     )
+    return with_search(facts, finding, hit.frames, (provider,))
 
 
 @rule("log-known-break", "packages", needs=("log",), rank=70, topic="diagnosis")

@@ -104,7 +104,8 @@ def _strength(facts: Facts, reading: _Reading, cause: Finding) -> int:
     is_other_break = cause.id == "known-break" and reading.standing in ("break", "fault")
     if len(named & involved) > 1 and not is_other_break:
         return _SURE if cause.area == "binary" or cause.packages[0] in at_fault else _POSSIBLE
-    has_own_cure = reading.standing == "break" or any(isinstance(remedy, FindRelease) for remedy in finding.remedies)
+    is_searched = any(isinstance(remedy, FindRelease) and not remedy.is_guess for remedy in finding.remedies)
+    has_own_cure = reading.standing == "break" or is_searched
     if cause.packages[0] in finding.packages[:2] and not (has_own_cure or is_other_break or is_unexplained):
         return _LIKELY if cause.area == finding.area or cause.packages[0] == finding.packages[0] else _POSSIBLE
     return _POSSIBLE if is_unexplained or cause.area == finding.area == "binary" else 0

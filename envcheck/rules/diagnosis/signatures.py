@@ -11,7 +11,8 @@ from envcheck.matrix.signatures import SIGNATURES, Signature
 from envcheck.model.finding import Finding, Severity
 from envcheck.model.remedy import ChangeFlag, Reinstall, Remedy, Require, SetVariable, SystemPackage
 from envcheck.model.text import inline, say
-from envcheck.rules.diagnosis.owners import being_imported, owner
+from envcheck.rules.diagnosis.guesses import with_search
+from envcheck.rules.diagnosis.owners import being_imported, import_proof, owner
 from envcheck.rules.diagnosis.reading import Hit, hits, is_at_import, mentions
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
@@ -52,7 +53,7 @@ def _finding(facts: Facts, row: Signature, hit: Hit) -> Finding:
     if row.kind == "fault" and (is_refused or is_damaged):
         # A file fails to load for the same reasons whichever package it belongs to.
         packages = tuple(dict.fromkeys(filter(None, (*packages, being_imported(facts, hit.frames)))))
-    return Finding(
+    finding = Finding(
         _severity(row),
         packages,
         say(f"diagnosis.{row.kind}", **words),
@@ -62,6 +63,17 @@ def _finding(facts: Facts, row: Signature, hit: Hit) -> Finding:
         id=row.id,
         area=row.area,
     )
+    return _with_repair(facts, finding, row, hit)
+
+
+def _with_repair(facts: Facts, finding: Finding, row: Signature, hit: Hit) -> Finding:
+    if row.repair == "search":
+        return with_search(facts, finding, hit.frames, finding.packages)
+    proof = import_proof(facts, hit.frames) if row.repair == "reinstall" else ""
+    name = being_imported(facts, hit.frames) if proof else ""
+    if name not in facts.installed:
+        return finding
+    return finding._replace(remedies=(*finding.remedies, Reinstall(name)), proof=proof)
 
 
 @rule("log-signature", "packages", needs=("log",), rank=70, topic="diagnosis")

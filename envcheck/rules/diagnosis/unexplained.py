@@ -7,15 +7,14 @@ from typing import Iterator
 from envcheck.model.finding import Finding
 from envcheck.model.log import Failure
 from envcheck.model.text import say
-from envcheck.rules.diagnosis.owners import caller, described, frame_owner, import_proof, owners_of
+from envcheck.rules.diagnosis.guesses import OF_MISMATCH, with_search
+from envcheck.rules.diagnosis.owners import caller, described, frame_owner, owners_of
 from envcheck.rules.diagnosis.reading import Hit, hit_at, is_at_import
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
 
 # They report that some other process failed.
 _WRAPPERS = ("ChildFailedError", "CalledProcessError", "ProcessExitedException", "CancelledError", "KeyboardInterrupt")
-# What code raises when what it is built on has changed. Other errors at import come from settings, files or networks.
-_OF_MISMATCH = ("ImportError", "ModuleNotFoundError", "AttributeError", "TypeError", "SyntaxError", "NameError")
 _MOST = 8
 
 
@@ -27,10 +26,10 @@ def _finding(facts: Facts, failure: Failure, hit: Hit) -> Finding:
     if failure.kind == "Crash":
         wording = say("diagnosis.crash-in" if name else "diagnosis.crash", signal=failure.message, **values)
         return Finding("warning" if is_at_import(failure.frames) else "note", packages, wording, (hit.quote,))
-    if name and failure.kind in _OF_MISMATCH and is_at_import(failure.frames):
+    if name and failure.kind in OF_MISMATCH and is_at_import(failure.frames):
         wording = say("diagnosis.import-fails", **values)
-        return Finding("warning", packages, wording, (hit.quote,), proof=import_proof(facts, failure.frames))
-    if frame and frame.place == "remote" and (failure.kind in _OF_MISMATCH or "values to unpack" in failure.message):
+        return with_search(facts, Finding("warning", packages, wording, (hit.quote,)), failure.frames)
+    if frame and frame.place == "remote" and (failure.kind in OF_MISMATCH or "values to unpack" in failure.message):
         wording = say("diagnosis.model-code", file=frame.file, kind=failure.kind)
         return Finding("warning", ("transformers",), wording, (hit.quote,))
     if not failure.kind:
