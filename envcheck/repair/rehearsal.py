@@ -14,10 +14,13 @@ from envcheck.rules.facts import Facts
 _TIMEOUT_SECONDS = 300
 _MOST_WATCHED = 12
 _NOT_THE_PRODUCT = ("test", "tests", "docs", "examples", "benchmarks", "scripts", "setup")
-# The overlay also goes ahead of an egg that a `.pth` file has put before PYTHONPATH.
+# The overlay also goes ahead of an egg that a `.pth` file has put before PYTHONPATH. Its own `.pth` files run, as they
+# will once installed: that is how setuptools provides distutils.
 _RUN_PROOF = """\
-import sys
-proof, sys.path[:1], sys.argv[1:] = sys.argv[1], sys.argv[2:], []
+import site, sys
+proof, overlay, sys.argv[1:] = sys.argv[1], sys.argv[2:], []
+sys.path[:1] = overlay
+for folder in overlay: site.addsitedir(folder)
 exec(compile(proof, "<proof>", "exec"), {"__name__": "__main__"})
 """
 _IMPORT_EACH = """\

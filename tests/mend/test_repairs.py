@@ -192,6 +192,26 @@ def test_a_release_published_without_one_of_its_modules_is_left_for_another(shop
     assert shop.versions() == {"lib": "1.0"}
 
 
+def test_a_release_that_works_through_its_pth_file_is_rehearsed_with_it(shop):
+    shop.publish("lib", "1.0", files={"lib.pth": "import sys, lib; sys.modules['alias'] = lib\n"})
+    shop.publish("lib", "2.0")
+    shop.publish("app", "1.0", "import alias", requires=["lib"])
+    shop.have("app==1.0", "lib==2.0")
+    shop.know_break("app", "lib", ">=2", "lib<2")
+    shop.fix()
+    assert shop.versions() == {"app": "1.0", "lib": "1.0"} and shop.works("import app")
+
+
+@pytest.mark.parametrize("source", ["log", "deep"])
+def test_a_package_that_a_newer_python_rejects_is_upgraded(shop, source):
+    error = "mutable default <class 'app.Run'> for field run is not allowed: use default_factory"
+    shop.publish("app", "1.0", f"raise ValueError({error!r})")
+    shop.publish("app", "1.1")
+    shop.have("app==1.0")
+    shop.fix(*(["--log", shop.log_of("import app")] if source == "log" else ["--deep"]))
+    assert shop.versions() == {"app": "1.1"}
+
+
 def test_a_file_of_zeros_with_the_right_size_is_restored(shop):
     shop.publish("lib", "1.0", "import lib.part", files={"lib/part.py": "value = 1"})
     shop.have("lib==1.0")

@@ -12,7 +12,7 @@ from envcheck.model.finding import Finding, Severity
 from envcheck.model.remedy import ChangeFlag, Reinstall, Remedy, Require, SetVariable, SystemPackage
 from envcheck.model.text import inline, say
 from envcheck.rules.diagnosis.guesses import with_search
-from envcheck.rules.diagnosis.owners import being_imported, import_proof, owner
+from envcheck.rules.diagnosis.owners import being_imported, import_proof, owner, owners_of
 from envcheck.rules.diagnosis.reading import Hit, hits, is_at_import, mentions
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
@@ -53,6 +53,8 @@ def _finding(facts: Facts, row: Signature, hit: Hit) -> Finding:
     if row.kind == "fault" and (is_refused or is_damaged):
         # A file fails to load for the same reasons whichever package it belongs to.
         packages = tuple(dict.fromkeys(filter(None, (*packages, being_imported(facts, hit.frames)))))
+    if row.repair == "search" and not packages:
+        packages = tuple(owners_of(facts, hit.frames)[:1])
     finding = Finding(
         _severity(row),
         packages,
