@@ -14,7 +14,7 @@ class Break(NamedTuple):
     # The package whose code fails, and what it fails against (which may be `python`), each with its range.
     user: str
     provider: str
-    when: Literal["import", "use", "feature"]
+    when: Literal["import", "use", "command", "feature"]
     error: str
     # Alternatives, the least disruptive first.
     fixes: Tuple[str, ...]

@@ -63,6 +63,10 @@ def break_finding(facts: Facts, row: Break) -> Finding:
 @rule("known-break", "packages", needs=("distributions",), rank=40)
 def known_break(facts: Facts) -> Iterator[Finding]:
     rows = [row for row in facts.matrices.rows(BREAKS) if row.when != "feature" and applies(facts, row)]
+    # A package that came along with another is there as a library, and its command may never be run.
+    unused = [row for row in rows if row.when == "command" and facts.needs_on(ranged(row.user).name)]
+    yield from (break_finding(facts, row)._replace(severity="note") for row in unused)
+    rows = [row for row in rows if row not in unused]
     # numpy 2 under five packages is one cause with one cure.
     by_cure: dict[str, list[Finding]] = {}
     for row in sorted(rows, key=lambda row: (not row.confirmed, row.when != "import")):

@@ -40,6 +40,13 @@ def test_a_row_fires_only_inside_its_ranges(tmp_path, addition, front, back, sev
     assert [item["severity"] for item in found] == severities
 
 
+@pytest.mark.parametrize(("requires", "severity"), [((), "warning"), (("front",), "note")])
+def test_a_broken_command_is_a_note_where_the_package_came_with_another(tmp_path, requires, severity):
+    installed = snapshot(dist("app", "1", *requires), dist("front", "1"), dist("back", "3"))
+    (found,) = findings(installed, matrices=team(tmp_path, ROW.replace('"import"', '"command"')))
+    assert found["severity"] == severity
+
+
 def test_rows_with_one_cure_make_one_finding(tmp_path):
     matrices = team(tmp_path, ROW + ROW.replace("front", "side"))
     (found,) = findings(snapshot(dist("front", "1"), dist("side", "1"), dist("back", "3")), matrices=matrices)

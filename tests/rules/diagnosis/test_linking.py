@@ -1,8 +1,10 @@
 """Signatures, known breaks, and the choice of what explains a log."""
 
+import re
+
 import pytest
 
-from envcheck.matrix.breaks import BREAKS, ranged
+from envcheck.matrix.breaks import BREAKS
 from envcheck.matrix.signatures import SIGNATURES
 from envcheck.matrix.store import Matrices
 from envcheck.model.errors import InputError
@@ -129,11 +131,8 @@ def test_shipped_signatures_are_found_in_their_examples():
 
 
 def test_shipped_breaks_are_found_by_their_errors():
-    # An error that any code can raise counts only after the package's name.
-    logs = {
-        row.id: f"{row.user}\n{row.error}" if row.pattern.startswith(ranged(row.user).name) else row.error
-        for row in MATRICES.rows(BREAKS)
-    }
+    # An error that any code can raise counts only after the name of the package that raised it.
+    logs = {row.id: "\n".join([*re.findall(r"^(\w+)\[", row.pattern), row.error]) for row in MATRICES.rows(BREAKS)}
     assert [name for name, log in logs.items() if not alarms(explain(log))] == []
 
 
