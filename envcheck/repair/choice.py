@@ -67,8 +67,17 @@ def options_in_order(
     return [options[index] for index in sorted(costs, key=costs.__getitem__) if not costs[index][0]]
 
 
-def ceilings(facts: Facts, name: str, moving: Collection[str]) -> Iterable[str]:
-    """Bounds that keep an upgrade short of a known break with a package that stays."""
+def _reaches_past(wanted: str, broken: str) -> bool:
+    """Whether the wanted range has room above the broken one."""
+    ends = (part[1:] for part in broken.split(",") if part.startswith("<"))
+    return any(is_satisfiable(wanted, ">" + end[1:] if end.startswith("=") else ">=" + end) for end in ends)
+
+
+def ceilings(facts: Facts, name: str, moving: Collection[str], wanted: str = "") -> Iterable[str]:
+    """Bounds that keep a move short of a known break with a package that stays.
+
+    A break that later releases cured bounds only a package that is still short of it, or must go below the cure.
+    """
     for row in facts.matrices.rows(BREAKS):
         sides = [ranged(text) for text in (row.user, row.provider, *row.also)]
         own = next((side for side in sides if side.name == name), None)
@@ -76,17 +85,24 @@ def ceilings(facts: Facts, name: str, moving: Collection[str]) -> Iterable[str]:
             continue
         others = [side for side in sides if side is not own]
         if all(side.name not in moving and facts.has(side.name, side.specifier) for side in others):
-            yield "<" + own.specifier[2:].partition(",")[0]
+            ceiling = "<" + own.specifier[2:].partition(",")[0]
+            if facts.has(name, ceiling) or not _reaches_past(wanted, own.specifier):
+                yield ceiling
+
+
+def _within(specifier: str, bounds: Iterable[str]) -> str:
+    """Narrowed by each bound that leaves it any room."""
+    for bound in bounds:
+        if is_satisfiable(specifier, bound):
+            specifier = intersect(specifier, bound)
+    return specifier
 
 
 def _narrowed(facts: Facts, remedy: Require, moving: Collection[str]) -> Require:
-    specifier = remedy.specifier
-    if exact_pin(specifier):
+    if exact_pin(remedy.specifier):
         return remedy
-    for bound in (*_constraints(facts, remedy.name, moving), *ceilings(facts, remedy.name, moving)):
-        if is_satisfiable(specifier, bound):
-            specifier = intersect(specifier, bound)
-    return remedy._replace(specifier=specifier)
+    accepted = _within(remedy.specifier, _constraints(facts, remedy.name, moving))
+    return remedy._replace(specifier=_within(accepted, ceilings(facts, remedy.name, moving, accepted)))
 
 
 def merge(facts: Facts, remedies: Sequence[Remedy], moving: Collection[str] = ()) -> tuple[Remedy, ...]:

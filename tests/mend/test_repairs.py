@@ -212,6 +212,17 @@ def test_a_package_that_a_newer_python_rejects_is_upgraded(shop, source):
     assert shop.versions() == {"app": "1.1"}
 
 
+def test_a_search_goes_on_upwards_from_a_break_that_is_long_cured(shop):
+    error = "mutable default <class 'app.Run'> for field run is not allowed: use default_factory"
+    shop.publish("lib", "2.0")
+    shop.publish("app", "3.0", f"raise ValueError({error!r})", requires=["lib"])
+    shop.publish("app", "3.1", requires=["lib"])
+    shop.have("app==3.0", "lib==2.0")
+    shop.know_break("app>=1,<2", "lib", ">=2", "lib<2", proof="import app")
+    shop.fix("--log", shop.log_of("import app"))
+    assert shop.versions() == {"app": "3.1", "lib": "2.0"}
+
+
 def test_a_file_of_zeros_with_the_right_size_is_restored(shop):
     shop.publish("lib", "1.0", "import lib.part", files={"lib/part.py": "value = 1"})
     shop.have("lib==1.0")

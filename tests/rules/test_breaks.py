@@ -1,7 +1,11 @@
 import pytest
 
+from envcheck.formats.versions import satisfies
 from envcheck.matrix.store import Matrices
 from envcheck.model.errors import InputError
+from envcheck.model.remedy import Require
+from envcheck.repair.choice import merge
+from envcheck.rules.facts import Facts
 from tests.support.snapshots import alarms, dist, findings, snapshot
 
 ROW = """
@@ -106,3 +110,26 @@ def test_real_wheels_break_as_the_row_says_and_the_plan_mends_them(env):
     env.follow_plan(answer)
     assert env.run(env.python, "-c", "import jinja2").returncode == 0
     assert alarms(env.check()) == []
+
+
+@pytest.mark.parametrize(
+    ("installed", "wanted", "allowed", "refused"),
+    [
+        ("0.5", ">=0.6", "0.9", "1.5"),
+        ("2.5", "", "3.0", None),
+        ("1.5", "", "2.0", None),
+        (None, "", "3.0", None),
+        ("2.5", "<2", "0.9", "1.5"),
+    ],
+)
+def test_a_cured_break_bounds_only_a_move_that_would_land_in_it(tmp_path, installed, wanted, allowed, refused):
+    present = [dist("back", "3"), *([dist("front", installed)] if installed else [])]
+    (narrowed,) = merge(Facts(snapshot(*present), team(tmp_path, ROW)), [Require("front", wanted)])
+    assert satisfies(allowed, narrowed.specifier)
+    assert refused is None or not satisfies(refused, narrowed.specifier)
+
+
+def test_a_cured_break_bounds_a_package_that_its_dependent_keeps_below_the_cure(tmp_path):
+    facts = Facts(snapshot(dist("app", "1", "front<2"), dist("back", "3")), team(tmp_path, ROW))
+    (narrowed,) = merge(facts, [Require("front")])
+    assert satisfies("0.9", narrowed.specifier) and not satisfies("1.5", narrowed.specifier)
