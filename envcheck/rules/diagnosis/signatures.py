@@ -53,7 +53,8 @@ def _finding(facts: Facts, row: Signature, hit: Hit) -> Finding:
     if row.kind == "fault" and (is_refused or is_damaged):
         # A file fails to load for the same reasons whichever package it belongs to.
         packages = tuple(dict.fromkeys(filter(None, (*packages, being_imported(facts, hit.frames)))))
-    if row.repair == "search" and not packages:
+    if row.repair == "search" and not packages and is_at_import(hit.frames):
+        # Later than its import, a package may only be handling the program's own class or pattern.
         packages = tuple(owners_of(facts, hit.frames)[:1])
     finding = Finding(
         _severity(row),

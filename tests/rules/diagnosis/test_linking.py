@@ -136,6 +136,19 @@ def test_shipped_breaks_are_found_by_their_errors():
     assert [name for name, log in logs.items() if not alarms(explain(log))] == []
 
 
+@pytest.mark.parametrize(
+    ("frames", "blamed"),
+    [
+        (("/srv/main.py", "pandas/core/strings.py:contains"), []),
+        (("hydra/utils.py:get_class", "/srv/conf.py"), []),
+        (("/srv/main.py", "textile/__init__.py", "textile/core.py"), ["textile"]),
+    ],
+)
+def test_code_that_python_rejects_is_a_packages_fault_only_at_its_import(frames, blamed):
+    log = traceback(*frames, error="re.error: global flags not at the start of the expression at position 1")
+    assert cause(log)["packages"] == blamed
+
+
 MISMATCH = "torch==2.1.2\ntorchvision==0.15.1\n"
 
 
