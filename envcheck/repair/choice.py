@@ -69,8 +69,9 @@ def options_in_order(
 
 def _reaches_past(wanted: str, broken: str) -> bool:
     """Whether the wanted range has room above the broken one."""
-    ends = (part[1:] for part in broken.split(",") if part.startswith("<"))
-    return any(is_satisfiable(wanted, ">" + end[1:] if end.startswith("=") else ">=" + end) for end in ends)
+    above = {"<": ">=", "<=": ">"}
+    ends = (clause for clause in parse_specifier(broken) or () if clause.operator in above)
+    return any(is_satisfiable(wanted, above[end.operator] + end.version) for end in ends)
 
 
 def ceilings(facts: Facts, name: str, moving: Collection[str], wanted: str = "") -> Iterable[str]:

@@ -63,6 +63,7 @@ def import_failure(facts: Facts) -> Iterator[Finding]:
 
 
 def _undiagnosed(facts: Facts, trial: Trial) -> Finding:
+    # Imported here, so that a check without --deep does not load the code that reads logs.
     from envcheck.rules.diagnosis.guesses import OF_MISMATCH, with_search
 
     mismatch = next((failure for failure in trial.log.failures[::-1] if failure.kind in OF_MISMATCH), None)

@@ -202,10 +202,14 @@ def test_a_release_that_works_through_its_pth_file_is_rehearsed_with_it(shop):
     assert shop.versions() == {"app": "1.0", "lib": "1.0"} and shop.works("import app")
 
 
+REJECTED_BY_PYTHON = """
+raise ValueError("mutable default <class 'app.Run'> for field run is not allowed: use default_factory")
+"""
+
+
 @pytest.mark.parametrize("source", ["log", "deep"])
 def test_a_package_that_a_newer_python_rejects_is_upgraded(shop, source):
-    error = "mutable default <class 'app.Run'> for field run is not allowed: use default_factory"
-    shop.publish("app", "1.0", f"raise ValueError({error!r})")
+    shop.publish("app", "1.0", REJECTED_BY_PYTHON)
     shop.publish("app", "1.1")
     shop.have("app==1.0")
     shop.fix(*(["--log", shop.log_of("import app")] if source == "log" else ["--deep"]))
@@ -213,9 +217,8 @@ def test_a_package_that_a_newer_python_rejects_is_upgraded(shop, source):
 
 
 def test_a_search_goes_on_upwards_from_a_break_that_is_long_cured(shop):
-    error = "mutable default <class 'app.Run'> for field run is not allowed: use default_factory"
     shop.publish("lib", "2.0")
-    shop.publish("app", "3.0", f"raise ValueError({error!r})", requires=["lib"])
+    shop.publish("app", "3.0", REJECTED_BY_PYTHON, requires=["lib"])
     shop.publish("app", "3.1", requires=["lib"])
     shop.have("app==3.0", "lib==2.0")
     shop.know_break("app>=1,<2", "lib", ">=2", "lib<2", proof="import app")

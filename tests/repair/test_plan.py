@@ -123,7 +123,7 @@ def refusal(subject, found, option, is_proved=False, is_hearsay=False):
         (snapshot(dist("lib", "2", kind="editable", source="/srv/lib")), Require("lib", "<2"), "/srv/lib"),
         (snapshot(interpreter=interpreter(externally_managed=True)), Require("lib"), "The OS manages"),
         (snapshot(dist("lib", "2")), Reinstall("lib", from_source=True), "--allow-build"),
-        (snapshot(), Quarantine("/srv/work/tokenizers.py"), "outside"),
+        (snapshot(), Quarantine("/srv/app/tokenizers.py"), "outside"),
         (snapshot(), Quarantine(SITE), "outside"),
     ],
 )

@@ -53,9 +53,6 @@ def _finding(facts: Facts, row: Signature, hit: Hit) -> Finding:
     if row.kind == "fault" and (is_refused or is_damaged):
         # A file fails to load for the same reasons whichever package it belongs to.
         packages = tuple(dict.fromkeys(filter(None, (*packages, being_imported(facts, hit.frames)))))
-    if row.repair == "search" and not packages and is_at_import(hit.frames):
-        # Later than its import, a package may only be handling the program's own class or pattern.
-        packages = tuple(owners_of(facts, hit.frames)[:1])
     finding = Finding(
         _severity(row),
         packages,
@@ -66,15 +63,21 @@ def _finding(facts: Facts, row: Signature, hit: Hit) -> Finding:
         id=row.id,
         area=row.area,
     )
-    return _with_repair(facts, finding, row, hit)
-
-
-def _with_repair(facts: Facts, finding: Finding, row: Signature, hit: Hit) -> Finding:
     if row.repair == "search":
-        return with_search(facts, finding, hit.frames, finding.packages)
-    proof = import_proof(facts, hit.frames) if row.repair == "reinstall" else ""
-    name = being_imported(facts, hit.frames) if proof else ""
-    if name not in facts.installed:
+        return _searched(facts, finding, hit)
+    return _reinstalled(facts, finding, hit) if row.repair == "reinstall" else finding
+
+
+def _searched(facts: Facts, finding: Finding, hit: Hit) -> Finding:
+    if not finding.packages and is_at_import(hit.frames):
+        # Later than its import, a package may only be handling the program's own class or pattern.
+        finding = finding._replace(packages=tuple(owners_of(facts, hit.frames)[:1]))
+    return with_search(facts, finding, hit.frames, finding.packages)
+
+
+def _reinstalled(facts: Facts, finding: Finding, hit: Hit) -> Finding:
+    proof, name = import_proof(facts, hit.frames), being_imported(facts, hit.frames)
+    if not proof or name not in facts.installed:
         return finding
     return finding._replace(remedies=(*finding.remedies, Reinstall(name)), proof=proof)
 
