@@ -131,8 +131,9 @@ def test_shipped_signatures_are_found_in_their_examples():
 
 
 def test_shipped_breaks_are_found_by_their_errors():
-    # An error that any code can raise counts only after the name of the package that raised it.
-    logs = {row.id: "\n".join([*re.findall(r"^(\w+)\[", row.pattern), row.error]) for row in MATRICES.rows(BREAKS)}
+    # An error that any code can raise counts only after the names that its pattern wants in the traceback.
+    leading = re.compile(r"(\w+)\[\\s\\S\]")
+    logs = {row.id: "\n".join([*leading.findall(row.pattern), row.error]) for row in MATRICES.rows(BREAKS)}
     assert [name for name, log in logs.items() if not alarms(explain(log))] == []
 
 
@@ -147,6 +148,19 @@ def test_shipped_breaks_are_found_by_their_errors():
 def test_code_that_python_rejects_is_a_packages_fault_only_at_its_import(frames, blamed):
     log = traceback(*frames, error="re.error: global flags not at the start of the expression at position 1")
     assert cause(log)["packages"] == blamed
+
+
+@pytest.mark.parametrize(
+    ("frames", "is_blamed"),
+    [
+        (("starlette/templating.py:TemplateResponse", "jinja2/environment.py:_load_template"), True),
+        (("starlette/templating.py:TemplateResponse", "jinja2/environment.py:render"), False),
+        (("/srv/main.py", "jinja2/environment.py:_load_template"), False),
+    ],
+)
+def test_starlette_is_blamed_only_where_it_took_a_context_for_a_templates_name(frames, is_blamed):
+    found = alarms(explain(traceback(*frames, error="TypeError: unhashable type: 'dict'")))
+    assert [item["packages"][0] for item in found] == (["starlette"] if is_blamed else [])
 
 
 MISMATCH = "torch==2.1.2\ntorchvision==0.15.1\n"
