@@ -49,8 +49,10 @@ def test_a_failure_is_explained_remembered_and_forgotten(env):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_is_passed_on_and_needs_no_explaining(env, number):
+    # Short sleeps: Python handles a signal that lands just before a sleep only once the sleep is over.
     code = (
-        f"import os, signal, time\nsignal.signal({number:d}, lambda *_: os._exit(9))\nprint(flush=True)\ntime.sleep(60)"
+        f"import os, signal, time\nsignal.signal({number:d}, lambda *_: os._exit(9))\nprint(flush=True)\n"
+        "for _ in range(600): time.sleep(0.1)"
     )
     child = start(env, code, start_new_session=True, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     child.stdout.readline()
