@@ -13,11 +13,12 @@ import itertools
 import re
 from typing import Iterable, Iterator, NamedTuple
 
-from envcheck.formats.python_source import parse, without_long_strings
+from envcheck.formats.python_source import decode_code, parse, without_long_strings
 
 _STATEMENT_END = re.compile(r"\n(?=[^\s#)\]}])(?<!\\\n)(?!(?:else|elif|except|finally)\b)")
 _COMMENT = re.compile(r"#.*")
 _PLAIN_IMPORT = re.compile(r"(?:from +([\w.]+) +)?import\b([\w\s.,()*\\]+)")
+_IMPORTED = re.compile(r"([\w.*]+)(?:[\s\\]+as[\s\\]+(\w+))?")
 _DEFINITION = re.compile(r"^(?:async +)?(?:def|class) +(\w+)", re.M)
 _ONE_TARGET = re.compile(r"(\w+) *(?::[^=\n]+)?=(?![^\n(]*[=\\])")
 _QUOTED_NAME = re.compile(r"""["']([A-Za-z_]\w*)["']""")
@@ -27,7 +28,7 @@ _BINDS = re.compile(r"\s+(?:(?:def|class) \?.*|\? = .*|(?:from \S+ import )?(?:\
 _MUTATORS = frozenset({"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"})
 DEFINITIONS = ("def ", "class ", "@", "async def ")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_NOT_ENTERED = frozenset({*FUNCTIONS, ast.ClassDef, ast.Lambda, ast.Name, ast.Constant})
+_NOT_ENTERED = frozenset({*FUNCTIONS, ast.ClassDef, ast.Lambda, ast.Name, ast.Constant, ast.Import, ast.ImportFrom})
 
 
 class Import(NamedTuple):
@@ -51,7 +52,8 @@ class Parameters(NamedTuple):
 def imports_in(node: ast.Import | ast.ImportFrom) -> tuple[Import, ...]:
     if isinstance(node, ast.Import):
         return tuple(Import(alias.name, "", alias.asname or "") for alias in node.names)
-    return tuple(Import("." * node.level + (node.module or ""), alias.name, alias.asname or "") for alias in node.names)
+    module = "." * node.level + (node.module or "")
+    return tuple([Import(module, alias.name, alias.asname or "") for alias in node.names])
 
 
 @functools.lru_cache(maxsize=4096)
@@ -60,10 +62,9 @@ def plain_imports(text: str) -> tuple[Import, ...]:
     if not match:
         return ()
     module, listed = match.groups()
-    items = (item.split() for item in listed.replace("(", " ").replace(")", " ").replace("\\", " ").split(","))
     if module:
-        return tuple([Import(module, words[0], words[2] if words[2:] else "") for words in items if words])
-    return tuple([Import(words[0], "", words[2] if words[2:] else "") for words in items if words])
+        return tuple([Import(module, name, alias) for name, alias in _IMPORTED.findall(listed)])
+    return tuple([Import(name, "", alias) for name, alias in _IMPORTED.findall(listed)])
 
 
 def parameters_of(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Parameters:
@@ -103,7 +104,7 @@ def names_written(nodes: Iterable[ast.AST]) -> tuple[set[str], set[str]]:
         elif isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             bound.add(node.name)
         elif isinstance(node, (ast.Import, ast.ImportFrom)):
-            bound.update(item.bound for item in imports_in(node))
+            bound.update([alias.asname or alias.name.partition(".")[0] for alias in node.names])
         elif isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
             changed.add(root_name(node))
         elif isinstance(node, ast.Attribute) and node.attr in _MUTATORS:
@@ -142,11 +143,11 @@ def is_plainly_bound(name: str, source: str) -> bool:
 class Outline:
     """One module. Its top-level statements are known by their index in `texts`."""
 
-    def __init__(self, source: str, first_line: int = 1) -> None:
+    def __init__(self, source: str | bytes, first_line: int = 1) -> None:
         self.texts: list[str] = []
         decorators = ""
         # The source, with its long strings emptied.
-        self.code = without_long_strings(source)
+        self.code = decode_code(source) if isinstance(source, bytes) else without_long_strings(source)
         for text in _STATEMENT_END.split(self.code):
             if text[:1] == "@":
                 decorators += text + "\n"

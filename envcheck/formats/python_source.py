@@ -8,6 +8,7 @@ statement in syntax newer than envcheck's own Python is lost alone, rather than 
 from __future__ import annotations
 
 import ast
+import codecs
 import functools
 import importlib.util
 import re
@@ -102,11 +103,26 @@ def absolute_name(module: str, package: str) -> str:
         return ""
 
 
+def _is_plain_utf8(content: bytes) -> bool:
+    is_declared_otherwise = b"coding" in content[:200] and b"utf-8" not in content[:40]
+    return not (is_declared_otherwise or content.startswith(codecs.BOM_UTF8) or b"\r" in content)
+
+
+def decode_code(content: bytes) -> str:
+    """The source without its long strings.
+
+    They go before it is decoded, since one emoji in a docstring makes Python hold four bytes for every character.
+    """
+    if content.isascii() or not _is_plain_utf8(content):
+        return without_long_strings(decode_source(content))
+    return without_long_strings(content.decode("latin-1")).encode("latin-1").decode("utf-8", "replace")
+
+
 def decode_source(content: bytes) -> str:
     """By its coding line or byte-order mark, with plain line ends."""
-    if b"\r" not in content and (b"coding" not in content[:200] or b"utf-8" in content[:40]):
-        return content.decode("utf-8-sig", "replace") if content[:1] == b"\xef" else content.decode("utf-8", "replace")
+    if _is_plain_utf8(content):
+        return content.decode("utf-8", "replace")
     try:
         return importlib.util.decode_source(content)
     except (SyntaxError, UnicodeDecodeError, LookupError):
-        return content.decode("utf-8", "replace").replace("\r\n", "\n")
+        return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")

@@ -7,6 +7,7 @@ import ast
 import re
 from typing import Any, NamedTuple
 
+from envcheck.formats.python_methods import body_of
 from envcheck.formats.python_outline import FUNCTIONS, names_written, parameters_of, same_scope
 from envcheck.probes.imports.natives import call_constant_method, constant_attribute
 from envcheck.probes.imports.scope import Scope
@@ -60,6 +61,10 @@ def _may_rewrite_class(decorator: Any) -> bool:
     """It may return the very class that it is given, with another constructor."""
     code = decorator.frame.scope.code if isinstance(decorator, Function) else None
     return code is None or "setattr(" in code or "__init__ =" in code or "__new__ =" in code
+
+
+def _binds(node: ast.stmt, name: str) -> bool:
+    return node.name == name if isinstance(node, FUNCTIONS) else name in names_written([node])[0]
 
 
 class Calls(Statements):
@@ -123,7 +128,7 @@ class Calls(Statements):
 
     def _own_member(self, kind: Class, name: str) -> Any:
         if name not in kind.members:
-            writers = [node for node in kind.node.body if name in names_written([node])[0]]
+            writers = [node for node in kind.node.body if _binds(node, name)]
             kind.members[name] = UNKNOWN if writers else _MISSING
             if writers and isinstance(writers[-1], FUNCTIONS):
                 kind.members[name] = self.define(Definition(writers[-1], kind.frame), kind)
@@ -162,8 +167,8 @@ class Calls(Statements):
         if not isinstance(manager, Instance):
             return name.rpartition(".")[2] in ("open", "catch_warnings", "no_grad", "inference_mode")
         leave = self._member(manager.kind.order, "__exit__")
-        nodes = same_scope(leave.node.body) if isinstance(leave, Function) else None
-        return nodes is not None and not any(isinstance(node, ast.Return) and node.value for node in nodes)
+        body = body_of(leave.node) if isinstance(leave, Function) else None
+        return body is not None and not any(isinstance(node, ast.Return) and node.value for node in same_scope(body))
 
     def call(self, node: ast.Call, frame: RunningCode) -> Any:
         callee = self.evaluate(node.func, frame)
@@ -252,10 +257,13 @@ class Calls(Statements):
             return UNKNOWN
         if node in self._running or len(self._running) > _DEEPEST_CALL or not self.enters(function):
             return UNKNOWN
+        body = body_of(node)
+        if body is None:
+            return UNKNOWN
         if node not in self._locals:
-            parts = same_scope(node.body) if "yield" in home.scope.outline.texts[home.index] else ()
+            parts = same_scope(body) if "yield" in home.scope.outline.texts[home.index] else ()
             is_generator = any(isinstance(part, (ast.Yield, ast.YieldFrom)) for part in parts)
-            self._locals[node] = None if is_generator else names_written(node.body)[0]
+            self._locals[node] = None if is_generator else names_written(body)[0]
         bound = self._locals[node]
         if bound is None:
             return UNKNOWN
@@ -265,7 +273,7 @@ class Calls(Statements):
         self._running.append(node)
         self.frames.append(frame)
         try:
-            self.run(node.body, frame)
+            self.run(body, frame)
         except Returned as returned:
             return returned.value if isinstance(node, ast.FunctionDef) else UNKNOWN
         except Lost:

@@ -6,6 +6,7 @@ import builtins
 import re
 from typing import Any
 
+from envcheck.formats.python_methods import parse_without_bodies
 from envcheck.probes.imports.calls import Calls
 from envcheck.probes.imports.scope import Scope
 from envcheck.probes.imports.sources import Sources
@@ -68,7 +69,9 @@ class GlobalValues(Calls):
             if imports:
                 self.run_imports(imports, frame)
             else:
-                self.run(scope.outline.runtime_nodes(index), frame)
+                text = scope.outline.texts[index]
+                outlined = parse_without_bodies(text) if text.startswith(("class ", "@")) else None
+                self.run(outlined or scope.outline.runtime_nodes(index), frame)
         except (Raised, Lost, Returned):
             self.forget(scope.outline.runtime_nodes(index), frame)
             raise

@@ -9,6 +9,7 @@ import itertools
 import sys
 from typing import Iterator, NamedTuple, Sequence, get_args
 
+from envcheck.formats.python_outline import Outline
 from envcheck.model.distribution import Distribution
 from envcheck.model.imports import ImportBreak, Imports, Reach
 from envcheck.model.text import say
@@ -94,7 +95,7 @@ def _commands(linker: Linker, distribution: Distribution, packages: Sequence[Sco
 def _example(linker: Linker, distribution: Distribution, packages: Sequence[Scope]) -> Iterator[_Reached]:
     example = Scope(Module("__main__"), linker.finder, is_main=True)
     example.owner = distribution.name
-    example.source = example_of(distribution, [package.name.partition(".")[0] for package in packages])
+    example.outline = Outline(example_of(distribution, [package.name.partition(".")[0] for package in packages]))
     for fault in linker.faults_of(lambda: linker.run_example(example)):
         # A mistake in the example itself says nothing of this environment.
         if fault.chain[1:]:

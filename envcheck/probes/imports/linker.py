@@ -48,12 +48,15 @@ _LARGEST_IMPORT = 150
 # What Hugging Face's libraries, and those modelled on them, fill with hundreds of lines of strings.
 _LAZY_TABLE = "_import_structure"
 _LAZY_MODULES = re.compile(r"__lazy_modules__[^=]*=[^\]})]*")
-_CLASS_IMPORT = re.compile(r"\n    (?:from|import) ")
 _SETS_FLAG = re.compile(r"""\.(\w+) = (?:True|False|None|["'])""")
 _STEPS_IN_A_PACKAGE = 1000
 _STEPS_IN_THE_PROJECT = 20000
 # Characters of source that are held at one time.
 _SOURCE_HELD = 16 << 20
+
+
+def _has_class_import(text: str) -> bool:
+    return "import " in text and ("\n    from " in text or "\n    import " in text)
 
 
 class Linker(Names):
@@ -190,7 +193,7 @@ class Linker(Names):
             if scope is None or item.name == "*":
                 continue
             is_foreign = scope.owner != importer.owner
-            if item.name:
+            if item.name and (is_foreign or self.guards or scope.module.folders or scope.is_lazy):
                 self.import_name(scope, item.name, is_foreign)
             if is_foreign:
                 importer.note_foreign(item, module)
@@ -264,7 +267,7 @@ class Linker(Names):
                 screened[index] = text
                 if text[0] == "d":
                     scope.functions[text[4 : text.find("(")]] = scope, index
-                elif _CLASS_IMPORT.search(text) and self._screen.has_doubtful_import(scope, text_run_on_import(text)):
+                elif _has_class_import(text) and self._screen.has_doubtful_import(scope, text_run_on_import(text)):
                     self._run_whole(scope, index, is_thorough=False)
             elif not text.startswith(("#", '"', "'", "if __name__")) and _LAZY_TABLE not in text:
                 text = outline.runtime_text(index) if text.startswith("if ") else text

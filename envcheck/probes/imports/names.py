@@ -70,7 +70,8 @@ class Names(GlobalValues):
         return self.has(scope, name) is False
 
     def _has(self, scope: Scope, name: str) -> bool | None:
-        if not scope.is_held and is_plainly_bound(name, scope.source):
+        # Latin-1 is only a copy of the bytes. A name outside ASCII is found further down.
+        if not scope.is_held and is_plainly_bound(name, scope.content.decode("latin-1")):
             return True
         if scope.module.folders and self.scope(f"{scope.name}.{name}"):
             return True
@@ -103,7 +104,7 @@ class Names(GlobalValues):
         if (scope, name) in self._refused:
             return False
         # The outline can be misled by odd quotes, so the text as it stands has the last word.
-        is_written = scope.source_file and is_plainly_bound(name, self.finder.text(scope.source_file) or "")
+        is_written = scope.source_file and is_plainly_bound(name, self.finder.text(scope.source_file))
         return None if is_written or self._may_have(scope, name, set()) else False
 
     def _is_bare(self, scope: Scope) -> bool:

@@ -124,7 +124,7 @@ class Patches:
         return found
 
     def _code(self, scope: Scope) -> str:
-        return scope.code if scope.is_held else self._finder.text(scope.source_file) or ""
+        return scope.code if scope.is_held else self._finder.text(scope.source_file)
 
     @functools.cached_property
     def _tricks(self) -> list[_Tricks]:

@@ -66,15 +66,15 @@ class Scope:
         return self._finder.source_file(self.module.file) if self.module.file else ""
 
     @functools.cached_property
-    def source(self) -> str:
-        source = self._finder.text(self.source_file) if self.source_file else ""
-        self.is_skipped |= source is None
-        return source or ""
+    def content(self) -> bytes:
+        content = self._finder.source_content(self.source_file) if self.source_file else b""
+        self.is_skipped |= content is None
+        return content or b""
 
     @functools.cached_property
     def outline(self) -> Outline:
-        outline = Outline(self.source)
-        del self.source
+        outline = Outline(self.content)
+        del self.content
         return outline
 
     @property
@@ -107,7 +107,7 @@ class Scope:
     @functools.cached_property
     def stub(self) -> Outline | None:
         path = os.path.join(os.path.dirname(self.module.file), os.path.basename(self.module.file).partition(".")[0])
-        return Outline(self._finder.text(path + ".pyi") or "") if self._finder.exists(path + ".pyi") else None
+        return Outline(self._finder.text(path + ".pyi")) if self._finder.exists(path + ".pyi") else None
 
     @functools.cached_property
     def replacement(self) -> str:

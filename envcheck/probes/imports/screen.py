@@ -80,6 +80,8 @@ class Screen:
 
     def _doubtful_names(self, scope: Scope, text: str) -> Iterator[str]:
         for alias, full_name in scope.foreign.items():
+            if self._names.scope(full_name) is None:  # only a module's attributes are judged
+                continue
             pieces = text.split(alias + ".")
             # `np.` also ends `jnp.`, and `os.` may be `self.os.`.
             after = [two for one, two in zip(pieces, pieces[1:]) if one[-1:] not in _NOT_A_START] if pieces[1:] else ()

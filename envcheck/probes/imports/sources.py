@@ -46,9 +46,13 @@ class Sources(ModuleFinder):
         except Exception:  # a damaged archive raises many kinds
             return None
 
-    def text(self, file: str) -> str | None:
+    def source_content(self, file: str) -> bytes | None:
+        """None where it is too large to be a source, or is not text."""
         content = self.content(file, _LARGEST_SOURCE)
-        return None if content is None or b"\0" in content else decode_source(content)
+        return None if content is None or b"\0" in content else content
+
+    def text(self, file: str) -> str:
+        return decode_source(self.source_content(file) or b"")
 
     def may_spell(self, file: str, name: str) -> bool:
         """Whether a text has the name as a word, or a binary as the end of a string, since strings share their ends."""
