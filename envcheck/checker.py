@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import importlib
 import os
-from typing import Callable, Collection, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Callable, Collection, Mapping, NamedTuple, Sequence
 
 from envcheck.knowledge.store import Matrices
 from envcheck.model.result import Result, Skipped
-from envcheck.model.snapshot import Snapshot
 from envcheck.probes.collect import collect
 from envcheck.probes.interpreter import find_python, probe_interpreter
 from envcheck.probes.target import Target
+
+if TYPE_CHECKING:
+    from envcheck.model.snapshot import Snapshot
 
 # Told how many children have ended, how many there are, and the last one's name.
 Progress = Callable[[int, int, str], None]
@@ -34,7 +36,7 @@ class Request(NamedTuple):
 
 
 def open_target(request: Request, matrices: Matrices, environ: Mapping[str, str] = os.environ) -> Target:
-    interpreter = probe_interpreter(find_python(request.python, environ), environ, meanwhile=_load_probes)
+    interpreter = probe_interpreter(find_python(request.python, environ), environ, meanwhile=_load_packaging)
     return Target(interpreter, environ, matrices, request.entry, expects_gpu=request.for_report or bool(request.gpus))
 
 
@@ -51,7 +53,8 @@ def take_snapshot(
 
         snapshot = load_snapshot(request.saved)
     else:
-        snapshot = collect(open_target(request, matrices, environ), sections, lambda: _load_rules(matrices))
+        target = open_target(request, matrices, environ)
+        snapshot = collect(target, sections, lambda so_far: _warm_up(so_far, matrices))
         if request.deep:
             snapshot = with_trials(snapshot, matrices, environ, progress)
     return with_assumed_hardware(with_named_project(snapshot, request, matrices, environ), request, matrices)
@@ -68,19 +71,14 @@ def with_named_project(
     return with_project(snapshot, read_project(request.requirements, matrices, environ))
 
 
-def _load_probes() -> None:
-    for module in ("envcheck.probes.packages.distributions", "envcheck.probes.imports.linked"):
-        importlib.import_module(module)
+def _load_packaging() -> None:
+    importlib.import_module("envcheck.formats.versions")
 
 
-def _load_rules(matrices: Matrices) -> None:
-    from envcheck.knowledge.breaks import BREAKS
-    from envcheck.rules.gpu.vendors import import_common_rules
-
-    import_common_rules()
-    matrices.rows(BREAKS)
-    for module in ("envcheck.plan.merge", "envcheck.judge", "envcheck.report.findings"):
-        importlib.import_module(module)
+def _warm_up(snapshot: Snapshot, matrices: Matrices) -> None:
+    """Most of the time that judging takes goes into imports and parsing, which a second judgement does not repeat."""
+    importlib.import_module("envcheck.report.findings")
+    assess(snapshot, matrices)
 
 
 def with_trials(

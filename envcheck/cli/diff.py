@@ -16,7 +16,8 @@ from envcheck.knowledge.store import Matrices
 from envcheck.model.errors import InputError
 from envcheck.model.log import Log
 from envcheck.model.saved import Saved
-from envcheck.model.snapshot import PARTIAL, VENDOR_SECTIONS, Coverage, Snapshot
+from envcheck.model.sections import PARTIAL, VENDOR_SECTIONS, Coverage
+from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import say
 from envcheck.report.diff import diff_blocks, diff_data
 from envcheck.report.differences import Side, differences

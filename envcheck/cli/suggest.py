@@ -9,7 +9,7 @@ from envcheck.cli.options import add_environment_options, add_output_options, re
 from envcheck.cli.output import print_result
 from envcheck.cli.parser import Parser
 from envcheck.model.result import Result, Skipped
-from envcheck.model.snapshot import VENDOR_SECTIONS
+from envcheck.model.sections import VENDOR_SECTIONS
 from envcheck.rules.engine import is_ignored
 from envcheck.rules.facts import Facts
 from envcheck.suggest.answer import suggest

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from envcheck.model.node import Node
 from envcheck.model.saved import Identity, Saved
-from envcheck.model.snapshot import COMPLETE, Coverage, Snapshot
+from envcheck.model.sections import COMPLETE, Coverage
+from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import say
 
 

@@ -17,7 +17,8 @@ from envcheck.model.codec import encode
 from envcheck.model.errors import InputError
 from envcheck.model.node import ModelCopy, Node
 from envcheck.model.saved import Identity, Saved
-from envcheck.model.snapshot import Coverage, Snapshot
+from envcheck.model.sections import Coverage
+from envcheck.model.snapshot import Snapshot
 from envcheck.probes.collect import collect
 from envcheck.probes.system.details import read_details
 from envcheck.probes.system.identity import find_identity

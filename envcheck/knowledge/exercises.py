@@ -4,7 +4,7 @@ from typing import NamedTuple, Optional, Tuple
 
 from envcheck.knowledge.breaks import check_ranges
 from envcheck.knowledge.store import MatrixTable
-from envcheck.model.snapshot import DEFAULT_VENDOR
+from envcheck.model.sections import DEFAULT_VENDOR
 from envcheck.model.text import Text, say
 
 

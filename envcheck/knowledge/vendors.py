@@ -4,7 +4,7 @@ from typing import Collection, List, NamedTuple, Optional, Tuple
 
 from envcheck.knowledge.breaks import check_patterns
 from envcheck.knowledge.store import Matrices, MatrixTable
-from envcheck.model.snapshot import DEFAULT_VENDOR
+from envcheck.model.sections import DEFAULT_VENDOR
 
 
 class Vendor(NamedTuple):

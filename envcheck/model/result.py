@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from envcheck.model.finding import SEVERITIES, Finding
 from envcheck.model.remedy import Remedy
-from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import Message, Text
+
+if TYPE_CHECKING:
+    from envcheck.model.snapshot import Snapshot
 
 
 class Plan(NamedTuple):

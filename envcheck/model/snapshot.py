@@ -1,6 +1,6 @@
 """Everything that rules may know, as frozen data that can be saved and read again."""
 
-from typing import Literal, Mapping, NamedTuple, Optional, Tuple
+from typing import Literal, Mapping, NamedTuple, Tuple
 
 from envcheck.model.ascend import Ascend
 from envcheck.model.bounds import ProvedBounds
@@ -19,27 +19,13 @@ from envcheck.model.notebook import Notebook
 from envcheck.model.nvidia import Nvidia
 from envcheck.model.project import Project
 from envcheck.model.rocm import Rocm
-from envcheck.model.text import Text
+from envcheck.model.sections import COMPLETE, Coverage
 from envcheck.model.toolchain import Toolchain
 from envcheck.model.trials import Trials
 from envcheck.model.xpu import Xpu
 
 # Fields may be added, with defaults, under the same number. Any other change needs a new one and a migration.
 FORMAT_VERSION = 1
-# The vendors with a section, a folder in `probes/gpu/` and one in `rules/gpu/`. The main index builds for the first.
-VENDOR_SECTIONS = ("nvidia", "xpu", "ascend", "rocm")
-DEFAULT_VENDOR = VENDOR_SECTIONS[0]
-
-
-class Coverage(NamedTuple):
-    """How much of a section is known. With a reason, it is listed under `skipped`."""
-
-    state: Literal["complete", "partial", "unavailable"]
-    reason: Optional[Text] = None
-
-
-COMPLETE = Coverage("complete")
-PARTIAL = Coverage("partial")
 
 
 class Snapshot(NamedTuple):

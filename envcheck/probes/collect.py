@@ -7,14 +7,18 @@ import functools
 import importlib
 import os
 import sys
-from typing import Any, Callable, Collection
+from typing import TYPE_CHECKING, Any, Callable, Collection, Tuple
 
 from envcheck.model.errors import InputError, Unavailable
-from envcheck.model.snapshot import COMPLETE, VENDOR_SECTIONS, Coverage, Snapshot
+from envcheck.model.sections import COMPLETE, VENDOR_SECTIONS, Coverage
 from envcheck.model.text import say
 from envcheck.probes.forked import Forked, spare_cores
 from envcheck.probes.target import Target
 
+if TYPE_CHECKING:
+    from envcheck.model.snapshot import Snapshot
+
+_Found = Tuple[Any, Coverage]
 # By section, the module under `probes`. It is named and not imported, so that a forked copy loads only its own.
 _PORTABLE_PROBES = {
     "distributions": "packages.distributions",
@@ -44,7 +48,7 @@ def probe_of(section: str) -> Callable[[Target], Any]:
     return probe
 
 
-def _run_probe(section: str, target: Target) -> tuple[Any, Coverage]:
+def _run_probe(section: str, target: Target) -> _Found:
     if section in _LINUX_PROBES and sys.platform != "linux":
         return None, Coverage("unavailable", say("probes.linux-only"))
     try:
@@ -60,30 +64,44 @@ def _run_probe(section: str, target: Target) -> tuple[Any, Coverage]:
     return value, Coverage("partial", target.partial[section]) if section in target.partial else COMPLETE
 
 
-def _add(snapshot: Snapshot, section: str, value: Any, coverage: Coverage) -> Snapshot:
-    return snapshot.with_section(section, getattr(snapshot, section) if value is None else value, coverage)
+def _with_found(snapshot: Snapshot, found: dict[str, _Found]) -> Snapshot:
+    for section in filter(found.get, _PROBES):
+        value, coverage = found[section]
+        snapshot = snapshot.with_section(section, getattr(snapshot, section) if value is None else value, coverage)
+    return snapshot
+
+
+def _get_ready(target: Target, wanted: Collection[str]) -> Snapshot:
+    """The linker takes longest and cannot start without the distributions, so it is loaded while they are read."""
+    from envcheck.model.snapshot import Snapshot
+
+    if "imports" in wanted:
+        probe_of("imports")
+        target.matrices.shipped("packages.toml")
+    return Snapshot().with_section("interpreter", target.interpreter)
 
 
 def collect(
-    target: Target, sections: Collection[str] | None = None, meanwhile: Callable[[], object] | None = None
+    target: Target, sections: Collection[str] | None = None, meanwhile: Callable[[Snapshot], object] | None = None
 ) -> Snapshot:
     """The interpreter, the distributions, and the other sections: all of them, or those named.
 
-    `meanwhile` is work that the caller will need anyway, to be done while the slow probes run on other cores.
+    `meanwhile` is given the quick sections, where slow ones are still being probed on other cores.
     """
-    snapshot = Snapshot().with_section("interpreter", target.interpreter)
-    snapshot = _add(snapshot, "distributions", *_run_probe("distributions", target))
-    target.set_distributions(snapshot.distributions)
     wanted = [name for name in _PROBES if name != "distributions" and (sections is None or name in sections)]
+    slow = [name for name in _SLOW_SECTIONS if name in wanted][: spare_cores()]
     with contextlib.ExitStack() as stack:
-        forked = {
-            section: stack.enter_context(contextlib.closing(Forked(functools.partial(_run_probe, section, target))))
-            for section in [name for name in _SLOW_SECTIONS if name in wanted][: spare_cores()]
-        }
-        found = {section: _run_probe(section, target) for section in wanted if section not in forked}
-        if forked and meanwhile:
-            meanwhile()
+
+        def fork(section: str) -> Forked[_Found]:
+            return stack.enter_context(contextlib.closing(Forked(functools.partial(_run_probe, section, target))))
+
+        listing = fork("distributions") if "imports" in slow else None
+        snapshot = _get_ready(target, wanted)
+        found = {"distributions": listing.result() if listing else _run_probe("distributions", target)}
+        target.set_distributions(_with_found(snapshot, found).distributions)
+        forked = {section: fork(section) for section in slow}
+        found.update((section, _run_probe(section, target)) for section in wanted if section not in forked)
+        if meanwhile and not all(copy.has_answer for copy in forked.values()):
+            meanwhile(_with_found(snapshot, found))
         found.update((section, copy.result()) for section, copy in forked.items())
-    for section in wanted:
-        snapshot = _add(snapshot, section, *found[section])
-    return snapshot
+    return _with_found(snapshot, found)

@@ -6,6 +6,7 @@ import contextlib
 import gc
 import os
 import pickle
+import select
 import signal
 import sys
 from typing import Callable, Generic, TypeVar
@@ -47,6 +48,12 @@ class Forked(Generic[T]):
                 pipe.write(pickle.dumps(self._function()))
         finally:
             os._exit(0)
+
+    @property
+    def has_answer(self) -> bool:
+        poll = select.poll()
+        poll.register(self._reader)
+        return bool(poll.poll(0))
 
     def result(self) -> T:
         with open(self._reader, "rb", closefd=False) as pipe:

@@ -11,7 +11,8 @@ from envcheck.knowledge.store import Matrices
 from envcheck.knowledge.suspects import weight_of
 from envcheck.model.distribution import Distribution
 from envcheck.model.finding import Finding
-from envcheck.model.snapshot import VENDOR_SECTIONS, Snapshot
+from envcheck.model.sections import VENDOR_SECTIONS
+from envcheck.model.snapshot import Snapshot
 from envcheck.rules.gpu.vendors import all_gpus, all_hardware, lists_every_gpu
 
 Kind = Literal["finding", "package", "variable", "machine"]

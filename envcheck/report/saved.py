@@ -20,7 +20,8 @@ from envcheck.model.codec import decode, encode
 from envcheck.model.errors import InputError
 from envcheck.model.log import Log
 from envcheck.model.saved import Saved
-from envcheck.model.snapshot import FORMAT_VERSION, Coverage, Snapshot
+from envcheck.model.sections import Coverage
+from envcheck.model.snapshot import FORMAT_VERSION, Snapshot
 from envcheck.model.text import Text, say
 from envcheck.report.rewriting import rewritten
 

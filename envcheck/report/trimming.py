@@ -10,7 +10,8 @@ from envcheck.formats.requirements import extras_named
 from envcheck.formats.versions import normalise_name
 from envcheck.model.distribution import Distribution
 from envcheck.model.log import Log
-from envcheck.model.snapshot import Coverage, Snapshot
+from envcheck.model.sections import Coverage
+from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import say
 from envcheck.report.rewriting import Replacement, replaced_in_log, rewritten
 from envcheck.rules.facts import Facts

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 
-from envcheck.formats.metadata import MetadataFolder, parse_headers, parse_record
+from envcheck.formats.metadata import parse_headers, parse_record
+from envcheck.formats.metadata_folder import MetadataFolder
 from envcheck.formats.requirements import parse_requirement
 from envcheck.formats.shell import quote
 from envcheck.formats.versions import normalise_name, parse_specifier

@@ -12,7 +12,7 @@ from envcheck.locales import render
 from envcheck.model.errors import InputError
 from envcheck.model.host import Host
 from envcheck.model.saved import Saved
-from envcheck.model.snapshot import Coverage
+from envcheck.model.sections import Coverage
 from envcheck.model.text import say
 from envcheck.report.saved import BEGIN, END, LARGEST_FILE, as_data, load_snapshot, pack, parse_saved
 from tests.support.snapshots import dist, report, snapshot

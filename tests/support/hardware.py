@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from envcheck.formats.ld_cache import LdCache
-from envcheck.model.snapshot import COMPLETE, VENDOR_SECTIONS, Coverage
+from envcheck.model.sections import COMPLETE, VENDOR_SECTIONS, Coverage
 from envcheck.probes.collect import probe_of
 from envcheck.probes.target import Target, read_bytes
 from tests.support.environments import UV

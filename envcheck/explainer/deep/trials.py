@@ -14,7 +14,8 @@ from envcheck.knowledge.exercises import EXERCISES, STACKS
 from envcheck.knowledge.packages import name_list
 from envcheck.knowledge.vendors import VENDORS
 from envcheck.model.log import Log
-from envcheck.model.snapshot import COMPLETE, Coverage, Snapshot
+from envcheck.model.sections import COMPLETE, Coverage
+from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import say
 from envcheck.model.trials import Trial, Trials
 from envcheck.rules.facts import Facts

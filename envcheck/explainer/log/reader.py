@@ -21,7 +21,8 @@ from envcheck.formats.files import open_input
 from envcheck.knowledge.store import Matrices
 from envcheck.model.errors import InputError
 from envcheck.model.log import Log
-from envcheck.model.snapshot import COMPLETE, PARTIAL, Coverage, Snapshot
+from envcheck.model.sections import COMPLETE, PARTIAL, Coverage
+from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import Message, say
 from envcheck.probes.gpu.ascend.text import find_ascend
 from envcheck.probes.gpu.rocm.text import find_rocm

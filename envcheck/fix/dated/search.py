@@ -24,7 +24,7 @@ from envcheck.fix.resolve.installer import Refused
 from envcheck.fix.resolve.workspace import Workspace
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Require
-from envcheck.model.snapshot import VENDOR_SECTIONS
+from envcheck.model.sections import VENDOR_SECTIONS
 from envcheck.model.text import say
 from envcheck.rules.facts import Facts
 

@@ -12,7 +12,8 @@ from envcheck.knowledge.releases import Release, releases
 from envcheck.model.distribution import Distribution
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import EditSource, FileRemedy, Quarantine, Remedy
-from envcheck.model.snapshot import VENDOR_SECTIONS, Snapshot
+from envcheck.model.sections import VENDOR_SECTIONS
+from envcheck.model.snapshot import Snapshot
 from envcheck.plan.ownership import is_built_by_pytorch
 from envcheck.rules.facts import Facts
 

@@ -7,7 +7,8 @@ import re
 from typing import NamedTuple
 
 from envcheck.knowledge.store import Matrices
-from envcheck.model.snapshot import DEFAULT_VENDOR, VENDOR_SECTIONS, Snapshot
+from envcheck.model.sections import DEFAULT_VENDOR, VENDOR_SECTIONS
+from envcheck.model.snapshot import Snapshot
 
 
 class Assumption(NamedTuple):

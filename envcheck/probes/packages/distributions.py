@@ -6,13 +6,15 @@ import os
 import re
 from typing import Callable, Iterator
 
-from envcheck.formats.metadata import MetadataFolder, parse_headers
+from envcheck.formats.metadata import parse_headers
+from envcheck.formats.metadata_folder import MetadataFolder
 from envcheck.formats.versions import is_valid_name, normalise_name
 from envcheck.model.distribution import Distribution, Kind
 from envcheck.model.text import say
 from envcheck.probes.packages.builds import with_build
+from envcheck.probes.packages.metadata_paths import egg_link_target, forbidden_metadata
 from envcheck.probes.packages.owners import Owners
-from envcheck.probes.target import Target, is_forbidden, read_bytes, read_text
+from envcheck.probes.target import Target, read_bytes
 
 # Reads one file of a metadata folder, wherever that is kept.
 Reader = Callable[[str], bytes]
@@ -51,11 +53,6 @@ def _is_build_product(distribution: Distribution, checkouts: set[tuple[str, str]
         name == distribution.name and (distribution.location + os.sep).startswith(source.rstrip(os.sep) + os.sep)
         for name, source in checkouts
     )
-
-
-def egg_link_target(path: str) -> str:
-    first_line = read_text(path, 4096).partition("\n")[0].strip()
-    return os.path.normpath(os.path.join(os.path.dirname(path), first_line))
 
 
 def _in_location(target: Target, location: str, links: set[str]) -> Iterator[Distribution]:
@@ -141,14 +138,6 @@ def _read(target: Target, kind: Kind, location: str, metadata_path: str, read: R
         scripts=folder.console_scripts(),
         source=source,
     )
-
-
-def forbidden_metadata(kind: Kind, metadata_path: str) -> str:
-    """The part of a distribution's metadata that this user may not read, if any."""
-    files = ("METADATA", "RECORD") if kind in ("dist-info", "editable") else ("PKG-INFO",)
-    first = os.path.dirname(metadata_path) if kind == "egg-zip" else metadata_path
-    paths = (first, *(f"{metadata_path}/{name}" for name in files))
-    return next((path for path in paths if not os.access(path, os.R_OK) and is_forbidden(path)), "")
 
 
 def _modules_in_record(record: str) -> tuple[str, ...]:

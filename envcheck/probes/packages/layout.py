@@ -8,8 +8,8 @@ from envcheck.model.text import say
 from envcheck.probes.imports.finder import ModuleFinder
 from envcheck.probes.packages.copies import find_copies, find_leftovers
 from envcheck.probes.packages.damage import EXAMPLES, find_damage
-from envcheck.probes.packages.distributions import forbidden_metadata
 from envcheck.probes.packages.launchers import find_foreign_launchers
+from envcheck.probes.packages.metadata_paths import forbidden_metadata
 from envcheck.probes.packages.overlaps import find_overlaps
 from envcheck.probes.packages.paths import find_dead_paths
 from envcheck.probes.packages.scripts import find_foreign_pip, find_scripts

@@ -11,7 +11,7 @@ from envcheck.formats.versions import normalise_name, numbers
 from envcheck.model.distribution import Distribution
 from envcheck.model.layout import DeadPath
 from envcheck.probes.imports.finder import ModuleFinder, finder_mapping
-from envcheck.probes.packages.distributions import egg_link_target
+from envcheck.probes.packages.metadata_paths import egg_link_target
 from envcheck.probes.target import Target, is_forbidden, list_folder, read_bytes, read_text
 
 _FIRST_TO_SKIP_A_BOM = (3, 12, 4)

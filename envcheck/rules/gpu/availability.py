@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterator
 
 from envcheck.model.finding import Finding
-from envcheck.model.snapshot import VENDOR_SECTIONS
+from envcheck.model.sections import VENDOR_SECTIONS
 from envcheck.model.text import say
 from envcheck.rules.facts import Facts
 from envcheck.rules.gpu.nvidia.hardware import cuda_users, is_faulty

@@ -8,7 +8,8 @@ from itertools import chain
 from envcheck.knowledge.vendors import VENDORS, Vendor, other_vendors
 from envcheck.model.distribution import Distribution
 from envcheck.model.gpu import Gpu, Hardware
-from envcheck.model.snapshot import DEFAULT_VENDOR, VENDOR_SECTIONS, Snapshot
+from envcheck.model.sections import DEFAULT_VENDOR, VENDOR_SECTIONS
+from envcheck.model.snapshot import Snapshot
 from envcheck.rules.binaries.torch_bonds import build_of
 from envcheck.rules.facts import Facts
 from envcheck.rules.gpu.policy import Policy

@@ -6,7 +6,8 @@ from envcheck.model.gpu import Gpu
 from envcheck.model.host import Host
 from envcheck.model.nvidia import Nvidia
 from envcheck.model.remedy import Remove, Require
-from envcheck.model.snapshot import PARTIAL, Snapshot
+from envcheck.model.sections import PARTIAL
+from envcheck.model.snapshot import Snapshot
 from envcheck.rules.binaries.pairing import torch_pairing
 from envcheck.rules.facts import Facts
 from tests.support.snapshots import MATRICES, alarms, dist, findings, interpreter, report, snapshot

@@ -1,6 +1,6 @@
 import pytest
 
-from envcheck.model.snapshot import PARTIAL
+from envcheck.model.sections import PARTIAL
 from tests.support.snapshots import dist, findings, interpreter, snapshot
 
 

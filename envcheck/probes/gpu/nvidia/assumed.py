@@ -9,7 +9,8 @@ from envcheck.knowledge.nvidia import paired_driver, require_gpu
 from envcheck.knowledge.store import Matrices
 from envcheck.model.errors import InputError
 from envcheck.model.nvidia import Nvidia
-from envcheck.model.snapshot import COMPLETE, PARTIAL, Snapshot
+from envcheck.model.sections import COMPLETE, PARTIAL
+from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import say
 from envcheck.probes.gpu.assumed import Assumption
 
