@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 _END_OF_HEADERS = re.compile(rb"\n\r?\n")
-_HEADER = re.compile(r"^(Name|Version|Requires-Python|Requires-Dist|Tag):(.*(?:\n[ \t].*)*)", re.M | re.I)
+_HEADER = re.compile(r"\n((?i:Name|Version|Requires-Python|Requires-Dist|Tag)):(.*(?:\n[ \t].*)*)")
 
 
 class RecordEntry(NamedTuple):
@@ -22,7 +22,7 @@ def parse_headers(content: bytes) -> dict[str, list[str]]:
     end = _END_OF_HEADERS.search(content)
     text = content[: end.start() if end else None].decode("utf-8", "replace").lstrip("\ufeff")
     headers: dict[str, list[str]] = {}
-    for name, value in _HEADER.findall(text):
+    for name, value in _HEADER.findall("\n" + text):
         headers.setdefault(name.lower(), []).append(" ".join(value.split()))
     return headers
 

@@ -36,9 +36,12 @@ class MetadataFolder(importlib_metadata.Distribution):
 
     def direct_source(self) -> tuple[str, bool]:
         """Where a direct install came from (PEP 610), without credentials, and whether it is editable."""
+        text = self.read_text("direct_url.json")
+        if not text:
+            return "", False
         try:
             # Not `self.origin`: a cluster's node may have only the standard library's class, which gained it in 3.13.
-            origin = json.loads(self.read_text("direct_url.json") or "0", object_hook=lambda d: SimpleNamespace(**d))
+            origin = json.loads(text, object_hook=lambda d: SimpleNamespace(**d))
             if origin.url.startswith("file://"):
                 is_editable = getattr(getattr(origin, "dir_info", None), "editable", None) is True
                 return re.sub(r"^/(?=[A-Za-z]:)", "", unquote(origin.url[len("file://") :])), is_editable

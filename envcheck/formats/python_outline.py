@@ -130,13 +130,18 @@ def _may_write(before: str, after: str) -> bool:
     return not (is_call or before.lstrip().startswith("#") or before.endswith(("except ", "not ", "raise ", "return ")))
 
 
-def is_plainly_bound(name: str, source: str) -> bool:
+def is_plainly_bound(name: str, source: bytes) -> bool:
     """Whether some line looks like a top-level definition, assignment or import of it. For a quick first look."""
-    for before, after in _occurrences(name, source):
-        if before in ("def ", "class ", "async def ") or (not before and after.startswith((" =", ": "))):
-            return True
-        if before.startswith("from ") and " import " in before and "#" not in before and not after.startswith(" as "):
-            return True
+    start = source.find(name.encode()) if name else -1
+    while start >= 0:
+        line_start, line_end = source.rfind(b"\n", 0, start) + 1, source.find(b"\n", start) % (len(source) + 1)
+        line = source[line_start:line_end].decode("utf-8", "replace") if source[line_start] not in b" \t" else ""
+        for before, after in _occurrences(name, line) if line else ():
+            if before in ("def ", "class ", "async def ") or (not before and after.startswith((" =", ": "))):
+                return True
+            if before.startswith("from ") and " import " in before and "#" not in before and after[:4] != " as ":
+                return True
+        start = source.find(name.encode(), line_end)
     return False
 
 
@@ -146,9 +151,9 @@ class Outline:
     def __init__(self, source: str | bytes, first_line: int = 1) -> None:
         self.texts: list[str] = []
         decorators = ""
-        # The source, with its long strings emptied.
-        self.code = decode_code(source) if isinstance(source, bytes) else without_long_strings(source)
-        for text in _STATEMENT_END.split(self.code):
+        code = decode_code(source) if isinstance(source, bytes) else without_long_strings(source)
+        self.size = len(code)
+        for text in _STATEMENT_END.split(code):
             if text[:1] == "@":
                 decorators += text + "\n"
             else:
@@ -160,6 +165,11 @@ class Outline:
         self._nodes: dict[int, list[ast.stmt]] = {}
         self._else_texts: dict[int, str] = {}
         self._written: dict[int, tuple[set[str], set[str]]] = {}
+
+    @property
+    def code(self) -> str:
+        """The source, with its long strings emptied. To join it again costs less than to hold it twice."""
+        return "\n".join(self.texts)
 
     @functools.cached_property
     def lines(self) -> list[int]:

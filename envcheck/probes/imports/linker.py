@@ -86,6 +86,12 @@ class Linker(Names):
     def is_followed(self, scope: Scope) -> bool:
         return self.selection[scope.owner]
 
+    def is_judged(self, user: Scope, provider: Scope) -> bool:
+        """Whether the names that one module takes from another are looked up."""
+        if provider.is_standard:
+            return not self.selection.supports_this_python(user.owner)
+        return provider.owner != user.owner
+
     def allow(self, modules: int, root: str = "") -> None:
         self.modules_left, self.root, self.kept_for_root = modules, root, modules // 2 if root else 0
 
@@ -115,7 +121,7 @@ class Linker(Names):
 
     def evaluates_annotations(self, frame: RunningCode) -> bool:
         is_deferred = self._natives.constants["sys.version_info"] >= (3, 14)
-        return not is_deferred and not re.search(r"from __future__ import[^\n]*(?:annotations|\()", frame.scope.code)
+        return not is_deferred and not frame.scope.postpones_annotations
 
     def version_of(self, scope: Scope) -> str:
         found = self.target.installed.get(scope.owner)
@@ -167,35 +173,35 @@ class Linker(Names):
         top = self.scope(self.frames[-1].scope.name.partition(".")[0]) if self.frames else None
         return bool(top and top.owner and "sys.path" in top.code and self.finder.ships(top.owner, name))
 
-    def import_name(self, scope: Scope, name: str, is_foreign: bool = True) -> None:
+    def import_name(self, scope: Scope, name: str, is_judged: bool = True) -> None:
         """`from scope import name`, once the module itself is imported."""
         if scope.module.folders and self.scope(f"{scope.name}.{name}"):
             if not self.is_followed(scope):
                 return
             if all(scope.position is not None and index >= scope.position for index in scope.outline.writers(name)):
                 self.import_module(f"{scope.name}.{name}")
-        elif is_foreign or self.guards or (self.is_served(scope, name) and self.has(scope, name) is not False):
+        elif is_judged or self.guards or (self.is_served(scope, name) and self.has(scope, name) is not False):
             self.require(scope, name, "ImportError")
 
     def load_lazily(self, module: str, name: str) -> None:
         scope = self.import_module(module)
         if scope and name:
-            self.import_name(scope, name, is_foreign=False)
+            self.import_name(scope, name, is_judged=False)
 
     def _import(self, imports: Sequence[Import], importer: Scope) -> None:
-        written, scope, module = None, None, ""
+        written, scope, module, is_judged = None, None, "", False
         if len(imports) > _LARGEST_IMPORT and imports[0].module == ".":
             return
         for item in imports:
             if item.module != written:
                 written, module = item.module, importer.absolute(item.module)
                 scope = self.import_module(module)
+                is_judged = scope is not None and self.is_judged(importer, scope)
             if scope is None or item.name == "*":
                 continue
-            is_foreign = scope.owner != importer.owner
-            if item.name and (is_foreign or self.guards or scope.module.folders or scope.is_lazy):
-                self.import_name(scope, item.name, is_foreign)
-            if is_foreign:
+            if item.name:
+                self.import_name(scope, item.name, is_judged)
+            if scope.owner != importer.owner:
                 importer.note_foreign(item, module)
             elif item.name in scope.foreign:
                 importer.foreign[item.bound] = scope.foreign[item.name]
@@ -280,7 +286,7 @@ class Linker(Names):
         if refused is not None:
             frame.index = refused
             self.fail(Fault("generated", "TypeError", "google.protobuf.descriptor"))
-        for index in self._screen.doubtful(scope, screened) if scope.foreign else ():
+        for index in self._screen.doubtful(scope, screened):
             self._run_whole(scope, index, is_thorough=True)
 
     def _run_whole(self, scope: Scope, index: int, is_thorough: bool) -> None:
@@ -297,7 +303,7 @@ class Linker(Names):
     def _hold(self, scope: Scope) -> None:
         """A module's text is read again if it is needed after it has made room for others."""
         self._held.append(scope)
-        self._held_size += len(scope.code)
+        self._held_size += scope.outline.size
         if self._held_size > _SOURCE_HELD:
             for held in self._held:
                 held.release()

@@ -54,6 +54,9 @@ class Names(GlobalValues):
     def is_followed(self, scope: Scope) -> bool: ...
 
     @abc.abstractmethod
+    def is_judged(self, user: Scope, provider: Scope) -> bool: ...
+
+    @abc.abstractmethod
     def version_of(self, scope: Scope) -> str: ...
 
     def has(self, scope: Scope, name: str) -> bool | None:
@@ -70,8 +73,7 @@ class Names(GlobalValues):
         return self.has(scope, name) is False
 
     def _has(self, scope: Scope, name: str) -> bool | None:
-        # Latin-1 is only a copy of the bytes. A name outside ASCII is found further down.
-        if not scope.is_held and is_plainly_bound(name, scope.content.decode("latin-1")):
+        if not scope.is_held and is_plainly_bound(name, scope.content):
             return True
         if scope.module.folders and self.scope(f"{scope.name}.{name}"):
             return True
@@ -104,7 +106,7 @@ class Names(GlobalValues):
         if (scope, name) in self._refused:
             return False
         # The outline can be misled by odd quotes, so the text as it stands has the last word.
-        is_written = scope.source_file and is_plainly_bound(name, self.finder.text(scope.source_file))
+        is_written = scope.source_file and is_plainly_bound(name, self.finder.text(scope.source_file).encode())
         return None if is_written or self._may_have(scope, name, set()) else False
 
     def _is_bare(self, scope: Scope) -> bool:

@@ -75,15 +75,10 @@ def main_modules(target: Target, finder: Sources, distribution: Distribution) ->
     return found
 
 
-def _is_self_contained(target: Target, distribution: Distribution, has_pkg_resources: bool) -> bool:
-    """It requires nothing and says that it runs on this Python, so nothing that it imports can have gone."""
-    if distribution.kind != "dist-info" or any(_required(target, distribution)):
-        return False
+def _declared_minors(distribution: Distribution) -> set[int]:
+    """The Pythons that its classifiers name."""
     metadata = read_text(f"{distribution.metadata_path}/METADATA", _METADATA_HEAD)
-    minors = {int(minor) for minor in re.findall(r"Python :: 3\.(\d+)", metadata)}
-    # Since 3.12, a new environment has no setuptools, so a package for it does not take `pkg_resources` for granted.
-    is_recent = has_pkg_resources or max(minors, default=0) >= 12
-    return is_recent and numbers(target.interpreter.version)[1] in minors
+    return {int(minor) for minor in re.findall(r"Python :: 3\.(\d+)", metadata)}
 
 
 class Selection(Dict[str, bool]):
@@ -91,6 +86,8 @@ class Selection(Dict[str, bool]):
 
     def __init__(self, target: Target, finder: Sources) -> None:
         self._target = target
+        self._minor = numbers(target.interpreter.version)[1]
+        self._minors: dict[str, set[int]] = {}
         self._has_pkg_resources = not finder.is_absent("pkg_resources")
         self._never = {"python", *name_list(target.matrices, "not-linked")}
         self.roots = [root for root in _find_roots(target) if root.name not in self._never and root.installer != "os"]
@@ -98,9 +95,25 @@ class Selection(Dict[str, bool]):
         super().__init__({**dict.fromkeys(self._never, False), **{root.name: True for root in self.roots}})
 
     def __missing__(self, owner: str) -> bool:
-        # With an entry, the user has asked for a closer look, and its calls may lead anywhere.
-        found = None if self._target.entry else self._target.installed.get(owner)
-        return self.setdefault(owner, not (found and _is_self_contained(self._target, found, self._has_pkg_resources)))
+        return self.setdefault(owner, not self._is_self_contained(owner))
+
+    def _minors_of(self, owner: str) -> set[int]:
+        if owner not in self._minors:
+            # With an entry, the user has asked for a closer look, and its calls may lead anywhere.
+            found = None if self._target.entry else self._target.installed.get(owner)
+            self._minors[owner] = _declared_minors(found) if found and found.kind == "dist-info" else set()
+        return self._minors[owner]
+
+    def supports_this_python(self, owner: str) -> bool:
+        """It says so, and is then taken to agree with the standard library."""
+        return self._minor in self._minors_of(owner)
+
+    def _is_self_contained(self, owner: str) -> bool:
+        """It requires nothing and supports this Python, so nothing that it imports can have gone."""
+        if not self.supports_this_python(owner) or any(_required(self._target, self._target.installed[owner])):
+            return False
+        # Since 3.12, a new environment has no setuptools, so a package for it does not take `pkg_resources` for granted.
+        return self._has_pkg_resources or max(self._minors_of(owner)) >= 12
 
     def chosen_extras(self, root: Distribution, candidates: Collection[str]) -> Iterator[str]:
         """Those that it seems to have been installed with: all their packages are here, some for no other reason."""

@@ -115,10 +115,14 @@ class Scope:
         match = "__name__]" in self.code and _REPLACES_ITSELF.search(self.code)
         return match[1] if match else ""
 
+    @property
+    def _attaches_stub(self) -> bool:
+        return bool(self.module.folders and self.stub and "attach_stub(" in self.code)
+
     @functools.cached_property
     def has_lazy_table(self) -> bool:
         """Whether a well-known kind of lazy loader serves the names that it lists, and no others."""
-        return "lazy" in self.replacement.lower() or ("attach_stub(" in self.code and self.stub is not None)
+        return "lazy" in self.replacement.lower() or self._attaches_stub
 
     @functools.cached_property
     def is_lazy(self) -> bool:
@@ -128,9 +132,13 @@ class Scope:
     def declared(self) -> Scope:
         """The imports that a lazy module shows to type checkers, and makes when a name is first asked for."""
         scope = Scope(self.module, self._finder)
-        scope.outline = self.stub if self.stub and "attach_stub(" in self.code else self.outline.declared
+        scope.outline = self.stub if self._attaches_stub and self.stub else self.outline.declared
         scope.declarer = self
         return scope
+
+    @functools.cached_property
+    def postpones_annotations(self) -> bool:
+        return any(text.startswith("from __future__") and "annotations" in text for text in self.outline.texts)
 
     @functools.cached_property
     def rebound(self) -> set[str]:

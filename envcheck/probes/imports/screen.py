@@ -62,7 +62,8 @@ class Screen:
             scope.is_sound or scope.is_standard or ("." not in module and not self._names.is_followed(scope))
         ):
             return False
-        if item.name and (self._names.lacks(scope, item.name) or self._names.is_served(scope, item.name)):
+        is_asked = item.name and (not scope.is_standard or self._names.is_judged(importer, scope))
+        if is_asked and (self._names.lacks(scope, item.name) or self._names.is_served(scope, item.name)):
             return False
         inner = self._names.scope(f"{module}.{item.name}") if item.name and scope.module.folders else None
         if scope.owner != importer.owner:
@@ -71,15 +72,25 @@ class Screen:
 
     def doubtful(self, scope: Scope, texts: dict[int, str]) -> list[int]:
         """Of these statements, those that use something doubtful when the module is imported."""
+        foreign = {alias: name for alias, name in scope.foreign.items() if self._may_be_misused(scope, name)}
+        if not foreign:
+            return []
         texts = {
             index: text_run_on_import(text) if text.startswith(DEFINITIONS) else text for index, text in texts.items()
         }
         whole = "\n" + "\n".join(text for text in texts.values() if len(text) < _LONGEST_STATEMENT)
-        words = [*self._doubtful_names(scope, whole), *self._doubtful_keywords(scope, whole)]
+        words = [*self._doubtful_names(foreign, whole), *self._doubtful_keywords(foreign, whole)]
         return [index for index, text in texts.items() if any(word in text for word in words)] if words else []
 
-    def _doubtful_names(self, scope: Scope, text: str) -> Iterator[str]:
-        for alias, full_name in scope.foreign.items():
+    def _may_be_misused(self, user: Scope, name: str) -> bool:
+        """A module may lack an attribute, and what a followed package defines may refuse a keyword."""
+        package = self._names.scope(name.partition(".")[0])
+        if package is None or (package.is_standard and not self._names.is_judged(user, package)):
+            return False
+        return self._names.is_followed(package) or self._names.scope(name) is not None
+
+    def _doubtful_names(self, foreign: dict[str, str], text: str) -> Iterator[str]:
+        for alias, full_name in foreign.items():
             if self._names.scope(full_name) is None:  # only a module's attributes are judged
                 continue
             pieces = text.split(alias + ".")
@@ -106,8 +117,8 @@ class Screen:
             return True
         return not self._names.lacks(scope, rest[0]) and not self._names.is_served(scope, rest[0])
 
-    def _doubtful_keywords(self, scope: Scope, text: str) -> Iterator[str]:
-        for alias, full_name in scope.foreign.items():
+    def _doubtful_keywords(self, foreign: dict[str, str], text: str) -> Iterator[str]:
+        for alias, full_name in foreign.items():
             package = self._names.scope(full_name.partition(".")[0])
             start = text.find(alias) if package and self._names.is_followed(package) else -1
             while start >= 0:
