@@ -217,6 +217,10 @@ class Outline:
                 others.append(index)
         return plain, others
 
+    @functools.cached_property
+    def _other_text(self) -> str:
+        return "\n".join(map(self.runtime_text, self._index[1]))
+
     def runtime_text(self, index: int) -> str:
         text = self.texts[index]
         if not _FOR_TYPE_CHECKERS.match(text):
@@ -244,7 +248,7 @@ class Outline:
         plain, others = self._index
         found = [
             index
-            for index in others
+            for index in (others if name in self._other_text else ())
             if name in self.texts[index]
             and any(_may_write(*around) for around in _occurrences(name, self.runtime_text(index)))
             and (name in self._writes(index)[0] or (with_changes and name in self._writes(index)[1]))
@@ -260,14 +264,12 @@ class Outline:
 
     def seems_to_bind(self, name: str) -> bool:
         """As `binds`, but by the look of the lines, which spares parsing a block of a thousand. It may err to True."""
-        plain, others = self._index
-        if name in plain:
+        if name in self._index[0]:
             return True
-        for index in others:
-            for before, after in _occurrences(name, self.runtime_text(index)):
-                if _BINDS.fullmatch(f"{before}?{after}"):
-                    return True
-        return bool(self.writers(name))
+        places = list(_occurrences(name, self._other_text))
+        if any(_BINDS.fullmatch(f"{before}?{after}") for before, after in places):
+            return True
+        return bool(places and self.writers(name))
 
     @functools.cached_property
     def names(self) -> frozenset[str]:

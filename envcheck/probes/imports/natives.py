@@ -95,7 +95,7 @@ class Natives:
 
     def note_variables(self, code: str, is_project: bool) -> None:
         """A variable that some module assigns may hold anything. So may all, where the project loads a file of them."""
-        for name in _SETS_VARIABLE.findall(code):
+        for name in _SETS_VARIABLE.findall(code) if "environ" in code or "tenv(" in code else ():
             self._variables_set.add(name or (_ANY if is_project else ""))
 
     def _is_settled(self, variable: str) -> bool:

@@ -151,7 +151,8 @@ class Screen:
 def with_called_functions(scope: Scope, text: str) -> str:
     """A statement's text, and that of the package's own functions which it calls."""
     bodies = [text]
-    for name in set(_CALLED.findall("\n" + text)) if len(text) < _LONGEST_STATEMENT else ():
+    may_call = len(text) < _LONGEST_STATEMENT and any(map(text.__contains__, scope.functions))
+    for name in set(_CALLED.findall("\n" + text)) if may_call else ():
         home, index = scope.functions.get(name, (None, 0))
         # Another module's function counts only where it is called for its effect.
         if home and (home is scope or text.startswith(name)):
