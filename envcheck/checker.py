@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Callable, Collection, Mapping, NamedTuple, Seq
 
 from envcheck.knowledge.store import Matrices
 from envcheck.model.result import Result, Skipped
-from envcheck.probes.collect import collect
+from envcheck.probes.collect import collect, probe_of
 from envcheck.probes.interpreter import find_python, probe_interpreter
 from envcheck.probes.target import Target
 
@@ -36,7 +36,7 @@ class Request(NamedTuple):
 
 
 def open_target(request: Request, matrices: Matrices, environ: Mapping[str, str] = os.environ) -> Target:
-    interpreter = probe_interpreter(find_python(request.python, environ), environ, meanwhile=_load_packaging)
+    interpreter = probe_interpreter(find_python(request.python, environ), environ, meanwhile=_load_first_probe)
     return Target(interpreter, environ, matrices, request.entry, expects_gpu=request.for_report or bool(request.gpus))
 
 
@@ -71,8 +71,8 @@ def with_named_project(
     return with_project(snapshot, read_project(request.requirements, matrices, environ))
 
 
-def _load_packaging() -> None:
-    importlib.import_module("envcheck.formats.versions")
+def _load_first_probe() -> None:
+    probe_of("distributions")
 
 
 def _warm_up(snapshot: Snapshot, matrices: Matrices) -> None:

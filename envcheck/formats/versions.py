@@ -10,15 +10,15 @@ import re
 from typing import Iterator
 
 from packaging.specifiers import InvalidSpecifier, Specifier
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 _NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?")
+_SEPARATORS = re.compile(r"[-_.]+")
 _NUMBERS = re.compile(r"v?(\d{1,18}(?:\.\d{1,18})*)")
 
 
 def normalise_name(name: str) -> str:
-    return canonicalize_name(name)
+    return _SEPARATORS.sub("-", name).lower()
 
 
 def is_valid_name(name: str) -> bool:

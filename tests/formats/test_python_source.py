@@ -5,7 +5,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envcheck.formats.python_source import decode_source, import_statements
+from envcheck.formats.python_source import decode_code, decode_source, import_statements, without_long_strings
 
 
 def imports_outside_definitions(statements):
@@ -34,3 +34,11 @@ def test_a_statement_that_does_not_parse_is_lost_alone():
 def test_line_numbers_stay_inside_any_text(pieces):
     source = "".join(pieces)
     assert all(1 <= node.lineno <= source.count("\n") + 1 for node in import_statements(source))
+
+
+@given(
+    st.lists(st.sampled_from(["名 = 1", '"""', "'''", '"', "🤗", "\xa0", "\x85", "\\", "#", "\n", "\r\n", "\ufeff"]))
+)
+def test_long_strings_are_emptied_alike_before_and_after_decoding(pieces):
+    content = "".join(pieces).encode()
+    assert decode_code(content) == without_long_strings(decode_source(content))

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from envcheck.formats.builds import cuda_of_build, split_local_version
-from envcheck.formats.versions import intersect, is_satisfiable, numbers, parse_version, satisfies
+from envcheck.formats.versions import intersect, is_satisfiable, normalise_name, numbers, parse_version, satisfies
 
 releases = st.builds(
     str.__add__,
@@ -66,3 +67,8 @@ def test_known_values():
 def test_build_tags(local, build, torch, cuda):
     assert split_local_version(local) == (build, torch)
     assert cuda_of_build(build) == cuda
+
+
+@given(st.text("aB1-_."))
+def test_a_name_is_normalised_as_packaging_does_it(name):
+    assert normalise_name(name) == canonicalize_name(name)

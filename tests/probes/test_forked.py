@@ -26,3 +26,13 @@ def test_a_copy_that_dies_is_made_up_for_here():
 def test_an_exception_is_raised_here():
     with pytest.raises(ZeroDivisionError):
         result_of(lambda: 1 / 0)
+
+
+def test_it_can_be_asked_without_waiting():
+    reader, writer = os.pipe()
+    with contextlib.closing(Forked(lambda: os.read(reader, 1))) as copy:
+        assert not copy.has_answer
+        os.write(writer, b"x")
+        assert (copy.result(), copy.has_answer) == (b"x", True)
+    os.close(reader)
+    os.close(writer)

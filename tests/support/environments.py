@@ -107,7 +107,7 @@ class Environment:
         assert done.returncode == 0, done.stderr
 
 
-def place_distribution(env, name, files, requires=(), version="1.0", scripts=None):
+def place_distribution(env, name, files, requires=(), version="1.0", scripts=None, headers=()):
     """Unpack a wheel into the environment, for tests that need too many to start an installer for each."""
-    with zipfile.ZipFile(make_wheel(env.wheels, name, version, files, requires, scripts)) as wheel:
+    with zipfile.ZipFile(make_wheel(env.wheels, name, version, files, requires, scripts, headers=headers)) as wheel:
         wheel.extractall(env.site)

@@ -112,7 +112,7 @@ class Selection(Dict[str, bool]):
         """It requires nothing and supports this Python, so nothing that it imports can have gone."""
         if not self.supports_this_python(owner) or any(_required(self._target, self._target.installed[owner])):
             return False
-        # Since 3.12, a new environment has no setuptools, so a package for it does not take `pkg_resources` for granted.
+        # Since 3.12, a new environment has no setuptools, so a package for it does not count on `pkg_resources`.
         return self._has_pkg_resources or max(self._minors_of(owner)) >= 12
 
     def chosen_extras(self, root: Distribution, candidates: Collection[str]) -> Iterator[str]:

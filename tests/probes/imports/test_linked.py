@@ -151,6 +151,7 @@ BROKEN = {
 }
 SOUND = {
     "star": ({"__init__": "from .a import *", "a": HAS_OLD}, "from lib import old"),
+    "name outside ASCII": ('"""🤗"""\n名字 = 1', "from lib import 名字"),
     "caught": ("", "try:\n    from lib import gone\nexcept (ImportError, OSError):\n    gone = None"),
     "suppressed": ("", "import contextlib\nwith contextlib.suppress(ImportError):\n    from lib import gone"),
     "needless fallback": (HAS_OLD, "try:\n    from lib import old\nexcept ImportError:\n    from lib import gone"),

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from envcheck.checker import Request, assess, take_snapshot
@@ -65,6 +67,16 @@ def test_a_keyword_is_followed_from_the_entry_through_constructors(env):
     ).findings
     assert (found.severity, found.packages, found.subjects) == ("error", ("web", "sdk"), (Subject("name", "proxies"),))
     assert "proxies" in env.run(env.python, "-c", found.proof).stderr
+
+
+@pytest.mark.parametrize(("minor", "count"), [(sys.version_info.minor, 1), (5, 3)])
+def test_only_an_entry_checks_the_standard_names_of_a_release_made_for_this_python(env, minor, count):
+    source = "import textwrap, shortuuid\nfrom json import gone\nx = textwrap.gone"
+    place_distribution(
+        env, "kit", {"kit.py": source}, headers=[f"Classifier: Programming Language :: Python :: 3.{minor}"]
+    )
+    assert len(check(env).snapshot.imports.breaks) == count
+    assert len(check(env, "import kit").snapshot.imports.breaks) == 3
 
 
 def test_a_row_and_the_linker_give_one_finding(env):
