@@ -25,6 +25,10 @@ _ASSIGNMENT = re.compile(rf"{_HOLDER}\.(\w+) *=(?!=)")
 _THROUGH_DICT = re.compile(rf"{_HOLDER}\.__dict__(?:\[.*\] *=[^=]|\.update|\.setdefault)()")
 _DOTTED_TARGET = re.compile(r"\n[ \t]*(?:\w+ = )?(?!self\.|cls\.|#)(\w+[.\[(].*[=(].*)")
 _EDITS_PATH = re.compile(r"sys\.path(?:\.(?:insert|append|extend)|(?:\[.*\])? *\+?= )|sys import path|addsitedir")
+# Any other use of `sys.modules` may write to it.
+_READS_MODULES = re.compile(
+    r"sys\.modules(?:(?<= in sys\.modules)|\.(?:get|items|keys|values|copy)\(|\[(?!.*\] *=[^=]|[^\]]*$))", re.M
+)
 _RUNS_PIP = re.compile(r"""pip3?(?: |["'], *\[?["']|\.main\(\[["'])install""")
 _FOLDERS_TRIED = 100
 _GONE_FOR_GOOD = ("pkg_resources", "distutils", "imp")
@@ -36,7 +40,7 @@ class _Tricks(NamedTuple):
     scope: Scope
     edits_path: bool
     has_hook: bool
-    # Its text, where it has a hook or writes to `sys.modules`.
+    # Its text, where it has a hook or may write to `sys.modules`.
     registering_code: str
 
 
@@ -133,7 +137,7 @@ class Patches:
         for scope in (*seeing, *self._passed_over):
             code = self._code(scope)
             edits_path, has_hook = "path" in code and _EDITS_PATH.search(code) is not None, "meta_path" in code
-            registers = has_hook or "sys.modules" in code
+            registers = has_hook or "sys.modules" in _READS_MODULES.sub("", code)
             if edits_path or registers:
                 found.append(_Tricks(scope, edits_path, has_hook, code if registers else ""))
         return found

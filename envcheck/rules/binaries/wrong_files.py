@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator
 
+from envcheck.formats.requirements import extras_named
 from envcheck.knowledge.breaks import BREAKS, ranged
 from envcheck.model.finding import Finding, Fold
-from envcheck.model.linkage import LoadFailure
+from envcheck.model.linkage import LoadFailure, NumpyBuild
 from envcheck.model.remedy import Manual, Remedy, Require
 from envcheck.model.text import say
 from envcheck.rules.binaries.load_failures import (
@@ -85,6 +87,12 @@ def _for_numpy_2(facts: Facts, name: str) -> Remedy:
     return reinstall(facts, name, True) if is_built_here(found) else Require(name, ">" + found.public_version)
 
 
+def _is_optional_part(facts: Facts, build: NumpyBuild) -> bool:
+    """It lies in a subpackage, and its package asks for numpy only under an extra, as for `shapely.vectorized`."""
+    lines = [line for line in facts.installed[build.package].requires if re.match(r"numpy\b(?!-)", line)]
+    return bool(lines) and all(map(extras_named, lines)) and module_of(facts, build.package, build.file).count("/") > 1
+
+
 @rule("numpy-abi", "binary", needs=LINKAGE, rank=39, topic="linkage")
 def numpy_abi(facts: Facts) -> Iterator[Finding]:
     builds = [build for build in facts.snapshot.linkage.numpy_builds if build.package in facts.installed]
@@ -98,8 +106,9 @@ def numpy_abi(facts: Facts) -> Iterator[Finding]:
             proofs.append("import torch; torch.ones(1).numpy()" if top == "torch" else f"import {top}")
     # A package that does not ask for numpy may need it for one feature only.
     sure = {"torch", *(need.dependent.name for need in facts.needs_on("numpy"))}
+    is_optional = all(_is_optional_part(facts, build) for build in builds)
     yield Finding(
-        "error" if sure.intersection(names) else "warning",
+        "error" if sure.intersection(names) else "note" if is_optional else "warning",
         ("numpy", *names),
         say("linkage.numpy", packages=labelled(facts, names), numpy=facts.version("numpy")),
         evidence=tuple(say("linkage.numpy-file", file=short(facts, build.file)) for build in builds[:4]),

@@ -147,6 +147,11 @@ BROKEN = {
     "reader of locals": ("for v in list(locals().values()): pass", "from lib import gone", "lib.gone"),
     "past a handler": (REFUSING, "try:\n    import lib\n    lib.gone\nexcept ImportError:\n    pass", "lib.gone"),
     "keyword": (CLIENT, "from lib import get\nget('a', retries=1)", "lib.get.retries"),
+    "beside a reader of sys.modules": (
+        "import sys\nSEEN = ['lib_gone' in sys.modules, sys.modules.get('lib_gone'), sys.modules['sys']]",
+        "import lib, lib_gone",
+        "lib_gone",
+    ),
     "constructor": (CLIENT, "import lib\nclient = lib.Client(proxies=None)", "lib.Client.proxies"),
 }
 SOUND = {
@@ -185,6 +190,11 @@ SOUND = {
         "import lib\nfor n in 'ab'.split('x'):\n    setattr(lib, n * 2, 1)\nfrom lib import abab",
     ),
     "registered module": ("", "import sys, json\nsys.modules['lib.gone'] = json\nfrom lib.gone import dumps"),
+    "registered through an alias": (
+        "",
+        "import sys, json\nall_ = sys.modules\nall_['lib_made'] = json\nimport lib_made",
+    ),
+    "registered over several lines": ("", "import sys, json\nsys.modules[\n    'lib_made'\n] = json\nimport lib_made"),
     "import hook": (HOOK, "import lib.virtual"),
     "unused lazy name": (LAZY_FILES, "from lib import Fine"),
     "any keyword": ("def get(**options): pass", "from lib import get\nget(retries=1)"),

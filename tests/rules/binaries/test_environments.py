@@ -225,6 +225,22 @@ def test_the_numpy_major_is_read_from_each_package(env, tmp_path):
     assert "numpy<2" in plan["commands"][0]
 
 
+@pytest.mark.parametrize(
+    ("requires", "folder", "severity"),
+    [
+        (["numpy; extra == 'fast'"], "old/fast", "note"),
+        (["numpy; extra == 'fast'"], "old", "warning"),
+        ([], "old/fast", "warning"),
+    ],
+)
+def test_an_optional_part_that_was_built_for_numpy_1_is_only_a_note(env, tmp_path, requires, folder, severity):
+    extension = module(tmp_path / "_core.so", source=NUMPY_1, uses=["PyImport_ImportModule"])
+    add_package(env, "old", {f"{folder}/_core{SUFFIX}": extension}, requires=requires)
+    env.add("numpy", "2.0.2")
+    findings = assess(look(env), MATRICES).findings
+    assert [finding.severity for finding in findings if finding.id == "numpy-abi"] == [severity]
+
+
 def test_an_older_cudnn_on_the_path_is_found_though_everything_loads(env, tmp_path):
     files = {
         f"nvidia/cudnn/lib/{name}": library(tmp_path / name, ["f"], runpath="$ORIGIN")
