@@ -17,6 +17,7 @@ from envcheck.model.gpu import Gpu
 from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import say
 from envcheck.probes.gpu.assumed import assume
+from envcheck.rules.gpu.vendors import all_gpus
 
 _LAUNCHERS = ("serve", "python", "fastchat", "xinference")
 _CACHE_DTYPES = ("auto", "fp8", "fp8_e4m3", "fp8_e5m2", "float16", "bfloat16")
@@ -131,7 +132,8 @@ def choose_card(arguments: argparse.Namespace, snapshot: Snapshot, matrices: Mat
             return Card(memory, None, gpu.name, gpu.capability), count
         return Card(memory), 0
     if gpu is None:
-        raise InputError(say("fit.usage.no-gpu"))
+        others = arguments.gpu or [other.name for other in all_gpus(snapshot)]
+        raise InputError(say("fit.usage.other-vendor", name=others[0]) if others else say("fit.usage.no-gpu"))
     if (gpu.memory_total_mib or 0) not in _CARD_MIB:
         raise InputError(say("fit.usage.no-memory", name=gpu.name))
     return Card(gpu.memory_total_mib or 0, gpu.memory_free_mib, gpu.name, gpu.capability, gpu.unified_memory), count

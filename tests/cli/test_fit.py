@@ -225,6 +225,7 @@ def test_what_vllm_refuses_is_found_and_cured_in_the_launch_line(fit, config, op
         ("--vllm-version latest", "--vllm-version cannot be 'latest'"),
         ("--tensor-parallel-size 3", "4 attention heads must divide evenly among the GPUs. It can be 1, 2, 4."),
         ("--vllm-version 0.2.7 --kv-cache-dtype fp8", "vLLM 0.2.7 is too old for --kv-cache-dtype"),
+        ("--gpu MI300X", "NVIDIA's GPUs only, and MI300X is not one"),
         ("--gpu sm_86", "the memory of sm_86 is not known"),
         ("--lora /no/such/folder", "/no/such/folder is not a folder"),
     ],

@@ -92,10 +92,6 @@ def policy_for(facts: Facts, vendor: Vendor | None = None) -> Policy:
     return kind(facts)
 
 
-def import_common_rules() -> None:
-    import_rules("envcheck.rules", tuple(map(_folder, VENDOR_SECTIONS)))
-
-
 def rules_for(facts: Facts) -> list[Rule]:
     """The rules that every machine gets, and those of the vendors that are here. The others' are not imported."""
     busy = [vendor.id for vendor in facts.matrices.rows(VENDORS) if _has_work(facts, vendor)]
