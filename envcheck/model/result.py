@@ -17,8 +17,7 @@ class Plan(NamedTuple):
     remedies: tuple[Remedy, ...] = ()
     commands: tuple[str, ...] = ()
     manual: tuple[Message, ...] = ()
-    # For each finding, in order: the remedies chosen for it, and the commands for those alone.
-    remedies_by_finding: tuple[tuple[Remedy, ...], ...] = ()
+    # For each finding, in order: the commands for the remedies that were chosen for it.
     commands_by_finding: tuple[tuple[str, ...], ...] = ()
 
 

@@ -101,7 +101,7 @@ def _reaches_past(wanted: str, broken: str) -> bool:
     return any(is_satisfiable(wanted, above[end.operator] + end.version) for end in ends)
 
 
-def _may_have_wheel(facts: Facts, name: str, specifier: str) -> bool:
+def may_have_wheel(facts: Facts, name: str, specifier: str) -> bool:
     """Below a break, a compiled package may have nothing left for this Python."""
     is_compiled = any(release.wheels for release in releases(facts.matrices, name).values())
     return not is_compiled or bool(last_release(facts.matrices, name, Machine(facts.version("python")), specifier))
@@ -126,7 +126,7 @@ def ceilings(facts: Facts, name: str, moving: Collection[str], wanted: str = "")
         if all(side.name not in moving and facts.has(side.name, side.specifier) for side in others):
             ceiling = "<" + own.specifier[2:].partition(",")[0]
             if facts.has(name, ceiling) or (
-                not _reaches_past(wanted, own.specifier) and _may_have_wheel(facts, name, ceiling)
+                not _reaches_past(wanted, own.specifier) and may_have_wheel(facts, name, ceiling)
             ):
                 yield ceiling
 

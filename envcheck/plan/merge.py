@@ -56,16 +56,20 @@ def make_plan(
         elif finding.is_alarm:
             left_over.append(otherwise)
     choices = on_one_side(findings, allowed)
+    if chosen.moving:
+        # Imported here, so that a check which finds nothing does not load it.
+        from envcheck.plan.second_faults import with_second_faults
+
+        choices = with_second_faults(facts, findings, choices, keep)
     alarms = [(finding, choice) for finding, choice in zip(findings, choices) if finding.is_alarm]
     chosen = Choices(facts, keep, (remedy for _, choice in alarms for remedy in choice))
     closer = RangeCloser(facts, [finding for finding, _ in alarms], chosen.moving, keep)
     remedies = closer.closed(merge(facts, chosen.remedies))
     commands, manual = write_steps(facts, remedies, keep)
-    by_finding = tuple(closer.closed(merge(facts, choice, chosen.moving)) for choice in choices)
+    by_finding = (closer.closed(merge(facts, choice, chosen.moving)) for choice in choices)
     return Plan(
         remedies=remedies,
         commands=commands,
         manual=(*manual, *left_over),
-        remedies_by_finding=by_finding,
         commands_by_finding=tuple(write_steps(facts, choice, keep).commands for choice in by_finding),
     )

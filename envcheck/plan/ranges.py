@@ -15,6 +15,7 @@ from envcheck.knowledge.dates import first_day_of_wheels, tabled_day, tabled_day
 from envcheck.knowledge.packages import name_list, name_map
 from envcheck.knowledge.releases import Release, ceiling_for_optional, releases
 from envcheck.knowledge.runnable import runnable_releases
+from envcheck.model.distribution import Distribution
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Remedy, Require
 from envcheck.plan.choice import is_expensive
@@ -172,20 +173,25 @@ class RangeCloser:
     def _outgrown(self, required: Mapping[str, str]) -> Iterator[Require]:
         """What a move back would make too new, as numpy 2 is for the pandas that was built before it."""
         facts, cures = self._facts, {}
-        moved = (name for name, wanted in required.items() if facts.version(name) and not facts.has(name, wanted))
+        moved = (name for name, wanted in required.items() if not facts.has(name, wanted))
         taken = {name: list(self._installable(Require(name, required[name])))[-1:] for name in moved}
         for row in facts.matrices.rows(BREAKS) if taken else ():
             user, provider = ranged(row.user), ranged(row.provider)
             is_sure = row.confirmed and row.when in ("import", "use") and not (row.also or row.unless)
             is_reached = any(in_range(version, user.specifier) for version in taken.get(user.name, ()))
-            if is_sure and is_reached and facts.has(provider.name, provider.specifier):
+            # Where a log gives no version, the bound costs nothing if it holds already.
+            is_unseen = facts.snapshot.origin == "log" and not facts.version(provider.name)
+            is_too_new = (
+                is_unseen and satisfies("99999", provider.specifier) and not facts.has(user.name, user.specifier)
+            )
+            if is_sure and is_reached and (is_too_new or facts.has(provider.name, provider.specifier)):
                 cures.update({fix.name: fix.specifier for fix in map(ranged, row.fixes) if fix.name == provider.name})
         for name, specifier in cures.items():
-            if name not in required and name in facts.installed and self._is_free(name):
+            if name not in required and name != "python" and self._is_free(name):
                 yield Require(name, specifier)
 
     def _is_free(self, name: str) -> bool:
         """It may be taken along, though no finding asks for that."""
-        facts, found = self._facts, self._facts.installed[name]
+        facts, found = self._facts, self._facts.installed.get(name, Distribution(name))
         is_held = found.source or found.installer in ("conda", "os") or is_expensive(facts, name)
         return not (is_held or name in facts.pins or name in self._kept or name in self._moving)

@@ -33,4 +33,4 @@ def plan_installation(facts: Facts, suggestion: Suggestion) -> Plan:
         commands += tuple(PackageCommands(facts, ()).install_file(address) for address in suggestion.files)
     manual = tuple(line for step in steps for line in step.manual) if stages else (findings[0].advice,)
     nothing = ((),) * (len(findings) - 1)
-    return Plan(remedies, commands, manual, (remedies, *nothing), (commands, *nothing))
+    return Plan(remedies, commands, manual, (commands, *nothing))

@@ -1,0 +1,86 @@
+"""A move back also takes the cures of the faults that the one at hand may hide."""
+
+import shlex
+
+import pytest
+
+from envcheck.checker import assess
+from envcheck.explainer.log.reader import parse_log
+from envcheck.model.finding import Finding
+from envcheck.model.remedy import Require
+from envcheck.model.text import say
+from envcheck.plan.merge import make_plan
+from envcheck.rules.facts import Facts
+from tests.support.snapshots import MATRICES, dist, snapshot
+
+DISABLED = "Disabling PyTorch because PyTorch >= 2.6 is required but found 2.5.1\n"
+OLD_IMPORT = "from transformers.models.llama.modeling_llama import LlamaModel, _make_causal_mask as mask"
+
+
+def traceback(error, *frames):
+    lines = (
+        f'  File "/v/lib/python3.10/site-packages/{package}/__init__.py", line 1, in <module>\n    {code}\n'
+        for package, code in frames
+    )
+    return f"Traceback (most recent call last):\n{''.join(lines)}{error}\n"
+
+
+def lacks(user, provider, name):
+    return traceback(f"ImportError: cannot import name '{name}' from '{provider}'", (user, f"import {provider}"))
+
+
+def words(plan):
+    return [word for line in plan.commands for word in shlex.split(line)[4:]]
+
+
+def asked(log, keep=()):
+    return words(assess(parse_log(log, MATRICES), MATRICES, keep=keep).plan)
+
+
+def test_the_release_has_the_names_that_the_traceback_was_importing():
+    frames = ("app", OLD_IMPORT), ("transformers", "x = nn.Module")
+    assert asked(DISABLED + traceback("NameError: name 'nn' is not defined", *frames)) == ["transformers<4.38"]
+
+
+def test_an_import_whose_error_was_handled_sets_no_bound():
+    first = traceback("NameError: name 'nn' is not defined", ("app", OLD_IMPORT), ("transformers", "x = nn.Module"))
+    second = traceback("NameError: name 'nn' is not defined", ("app", "import x"), ("transformers", "x = nn.Module"))
+    log = f"{DISABLED}{first}\nDuring handling of the above exception, another exception occurred:\n\n{second}"
+    assert asked(log) == ["transformers<5.15"]
+
+
+@pytest.mark.parametrize(
+    ("others", "wanted", "expected"),
+    [((), "<3", "lib<2"), ((dist("new", "1.0", "lib>=2"),), "<3", "lib>=2,<3"), ((), ">=4,<5", "lib>=4,<5")],
+)
+def test_a_note_chooses_where_a_package_lands_that_goes_back_anyway(others, wanted, expected):
+    alarm = Finding("error", ("lib",), say("fix.clash"), remedies=(Require("lib", wanted),))
+    note = Finding("note", ("lib", "app"), say("fix.clash"), remedies=(Require("lib", "<2"),), id="broken-import")
+    facts = Facts(snapshot(dist("lib", "3.0"), dist("app", "1.0"), *others), MATRICES)
+    assert words(make_plan(facts, [alarm, note])) == [expected]
+    assert not make_plan(facts, [note]).commands
+
+
+def test_a_break_that_covers_the_releases_of_the_one_in_the_log_is_mended_too():
+    log = lacks("flask", "jinja2", "escape")
+    assert asked(log) == ["jinja2<3.1", "itsdangerous<2.1"]
+    assert asked(log, keep=["itsdangerous"]) == ["jinja2<3.1"]
+    assert asked(f"itsdangerous==2.0.1\n{log}") == ["jinja2<3.1"]
+
+
+def test_a_break_of_other_releases_is_left_out():
+    assert asked(lacks("flask", "werkzeug.urls", "url_quote")) == ["werkzeug<3"]
+
+
+def test_a_break_that_came_later_than_the_one_in_the_log_is_mended_and_an_earlier_one_is_not():
+    assert "starlette<1" in asked(lacks("gradio", "huggingface_hub", "HfFolder"))
+    assert asked(lacks("dash", "flask", "_request_ctx_stack")) == ["flask<3.0"]
+
+
+def test_a_floor_on_the_failing_package_is_taken_where_it_is_the_first_cure():
+    assert asked(lacks("flask_login", "flask", "_request_ctx_stack")) == ["flask<3.0", "flask-login>=0.6.3"]
+
+
+def test_from_a_log_too_a_move_back_takes_along_what_the_old_release_breaks_on():
+    back = Finding("error", ("pandas",), say("fix.clash"), remedies=(Require("pandas", "<1.5"),))
+    assert words(make_plan(Facts(parse_log("KeyError: 'x'", MATRICES), MATRICES), [back])) == ["pandas<1.5", "numpy<2"]
