@@ -4,7 +4,7 @@ import re
 from typing import Literal, Mapping, NamedTuple, Optional, Tuple
 
 from envcheck.formats.requirements import Requirement, parse_requirement
-from envcheck.formats.versions import parse_specifier
+from envcheck.formats.versions import floor_of, is_satisfiable, parse_specifier
 from envcheck.knowledge.store import MatrixTable
 from envcheck.model.text import Text, say
 
@@ -40,6 +40,15 @@ class Break(NamedTuple):
 def ranged(text: str) -> Requirement:
     """A row's `name<range>`. The row has been validated, so it parses."""
     return parse_requirement(text) or Requirement(text)
+
+
+def provider_fix(row: Break) -> str:
+    """The provider's side of the cure, for any user: without the floor of a range that goes back."""
+    provider = ranged(row.provider)
+    fix = next((fix for fix in map(ranged, row.fixes) if fix.name == provider.name), None)
+    if fix and floor_of(fix.specifier) and not is_satisfiable(fix.specifier, f">={floor_of(provider.specifier) or 0}"):
+        return fix.name + ",".join(clause for clause in fix.specifier.split(",") if not clause.startswith(">"))
+    return str(fix or "")
 
 
 def check_ranges(*texts: str) -> Optional[Text]:

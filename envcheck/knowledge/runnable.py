@@ -108,6 +108,12 @@ def last_release(matrices: Matrices, name: str, machine: Machine, specifier: str
     return next(runnable_releases(matrices, name, machine, specifier), "")
 
 
+def may_have_wheel(matrices: Matrices, name: str, python: str, specifier: str) -> bool:
+    """Below a break, a compiled package may have nothing left for this Python."""
+    is_compiled = any(release.wheels for release in releases(matrices, name).values())
+    return not is_compiled or bool(last_release(matrices, name, Machine(python), specifier))
+
+
 def runnable_builds(matrices: Matrices, name: str, version: str, machine: Machine) -> list[Build]:
     """The release's NVIDIA builds that this machine can run: the default first, then from the newest CUDA down."""
     return [

@@ -8,8 +8,7 @@ from typing import Collection, Iterable, Mapping, Sequence
 from envcheck.formats.versions import exact_pin, intersect, is_satisfiable, parse_specifier, satisfies
 from envcheck.knowledge.breaks import BREAKS, ranged
 from envcheck.knowledge.groups import is_in_group
-from envcheck.knowledge.releases import releases
-from envcheck.knowledge.runnable import Machine, last_release
+from envcheck.knowledge.runnable import may_have_wheel
 from envcheck.knowledge.vendors import owner_of
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Reinstall, Remedy, Remove, Require
@@ -101,12 +100,6 @@ def _reaches_past(wanted: str, broken: str) -> bool:
     return any(is_satisfiable(wanted, above[end.operator] + end.version) for end in ends)
 
 
-def may_have_wheel(facts: Facts, name: str, specifier: str) -> bool:
-    """Below a break, a compiled package may have nothing left for this Python."""
-    is_compiled = any(release.wheels for release in releases(facts.matrices, name).values())
-    return not is_compiled or bool(last_release(facts.matrices, name, Machine(facts.version("python")), specifier))
-
-
 def ceilings(facts: Facts, name: str, moving: Collection[str], wanted: str = "") -> Iterable[str]:
     """Bounds that keep a move short of a break, known or repaired earlier, with a package that stays.
 
@@ -126,7 +119,8 @@ def ceilings(facts: Facts, name: str, moving: Collection[str], wanted: str = "")
         if all(side.name not in moving and facts.has(side.name, side.specifier) for side in others):
             ceiling = "<" + own.specifier[2:].partition(",")[0]
             if facts.has(name, ceiling) or (
-                not _reaches_past(wanted, own.specifier) and may_have_wheel(facts, name, ceiling)
+                not _reaches_past(wanted, own.specifier)
+                and may_have_wheel(facts.matrices, name, facts.version("python"), ceiling)
             ):
                 yield ceiling
 

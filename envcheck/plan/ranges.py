@@ -25,7 +25,7 @@ from envcheck.rules.facts import Facts
 _AFTER_THE_TABLES = "9999"
 
 
-def _end_of_series(version: str) -> str:
+def end_of_series(version: str) -> str:
     major, minor = (*numbers(version), 0, 0)[:2]
     return f"<{major}.{minor + 1}"
 
@@ -95,9 +95,9 @@ class RangeCloser:
         target = self._upgrade(remedy) if goes_up else self._newcomer(remedy)
         if target and list(self._moving) == [name] == ["torch"] and (build := torch_build_for(facts, target)):
             # By itself, torch would leave behind what was built for it.
-            return move_torch(facts, target, build.tag) or [_ending(remedy, _end_of_series(target))]
+            return move_torch(facts, target, build.tag) or [_ending(remedy, end_of_series(target))]
         if target:
-            return [_ending(remedy, _end_of_series(target))]
+            return [_ending(remedy, end_of_series(target))]
         # Nothing is known of its releases, and a new major is the likeliest to break.
         is_untabled = goes_up and major and satisfies("99999", wanted) and not tabled_days(facts.matrices, name)
         return [_ending(remedy, f"<{major + 1}") if is_untabled else remedy]
@@ -133,7 +133,7 @@ class RangeCloser:
         table = self._installable(remedy) if day != _AFTER_THE_TABLES else {}
         day = max(day, first_day_of_wheels(self._facts.version("python")))
         earlier = [version for version, released in table.items() if released <= day] or list(table)[:1]
-        return [version for version in table if satisfies(version, _end_of_series(earlier[-1]))][-1] if table else ""
+        return [version for version in table if satisfies(version, end_of_series(earlier[-1]))][-1] if table else ""
 
     def _followers(self, required: Mapping[str, str]) -> Iterator[Require]:
         """A package that would ignore the release which the plan installs goes back with it."""

@@ -11,12 +11,14 @@ from typing import Collection, Iterator, Sequence
 from envcheck.formats.versions import floor_of, is_satisfiable, satisfies
 from envcheck.knowledge.breaks import BREAKS, Break, ranged
 from envcheck.knowledge.dates import tabled_days
-from envcheck.knowledge.groups import is_in_group
 from envcheck.knowledge.history import lifetime
+from envcheck.knowledge.packages import name_map
+from envcheck.knowledge.runnable import may_have_wheel
 from envcheck.model.finding import Finding, Subject
 from envcheck.model.remedy import Require
-from envcheck.plan.choice import may_have_wheel
+from envcheck.plan.ranges import end_of_series
 from envcheck.plan.sides import Option
+from envcheck.rules.boundaries import is_tied_to_torch
 from envcheck.rules.facts import Facts
 
 _FROM_IMPORT = re.compile(r"from ([\w.]+) import \(?([\w, ]+)")
@@ -44,7 +46,8 @@ class _Precautions:
     def added_to(self, finding: Finding, option: Option) -> Option:
         more: list[Require] = []
         for back in (remedy for remedy in option if isinstance(remedy, Require) and self._goes_back(remedy)):
-            for cure in (*self._noted(back.name), *self._on_the_stack(back.name), *self._known(finding, back)):
+            own = (*self._noted(back.name), *self._on_the_stack(back.name))
+            for cure in (*own, *self._known(finding, back), *self._in_step(back)):
                 if self._fits(cure):
                     self._ranges.setdefault(cure.name, []).append(cure.specifier)
                     more.append(cure)
@@ -57,14 +60,14 @@ class _Precautions:
     def _fits(self, cure: Require) -> bool:
         """It is only a precaution, so it gives way to all else."""
         facts, name = self._facts, cure.name
-        if name in self._kept or is_in_group(facts.matrices, "expensive", name):
+        if name in self._kept or is_tied_to_torch(facts, name):
             return False
         asked = [pin.specifier for pin in facts.pins.get(name, ())]
         asked += (
             need.requirement.specifier for need in facts.needs_on(name) if need.dependent.name not in self._ranges
         )
         has_room = is_satisfiable(cure.specifier, *asked, *self._ranges.get(name, ()))
-        return has_room and may_have_wheel(facts, name, cure.specifier)
+        return has_room and may_have_wheel(facts.matrices, name, facts.version("python"), cure.specifier)
 
     def _noted(self, name: str) -> Iterator[Require]:
         """A broken part of a package is too little to move another for, but enough to choose where that one lands."""
@@ -83,6 +86,15 @@ class _Precautions:
             for found in (lifetime(statement[1], word) for word in ("", *re.findall(r"(?:^|, *)(\w+)", statement[2]))):
                 if found and found.history.package == name and found.spans and found.spans[-1].cut:
                     yield Require(name, f"<{found.spans[-1].cut}")
+
+    def _in_step(self, back: Require) -> Iterator[Require]:
+        """Beside an environment, the linker has looked for the companion's names too."""
+        facts = self._facts
+        name = name_map(facts.matrices, "goes-back-with").get(back.name, "")
+        day = _first_day_past(facts, back.name, back.specifier) if name and facts.snapshot.origin == "log" else ""
+        earlier = [version for version, released in tabled_days(facts.matrices, name).items() if released < day]
+        if earlier:
+            yield Require(name, end_of_series(earlier[-1]))
 
     def _known(self, finding: Finding, back: Require) -> Iterator[Require]:
         """The other known breaks of the failing package, where a log does not give the versions to look them up by."""

@@ -117,6 +117,10 @@ def for_imports(facts: Facts, items: Sequence[ImportBreak]) -> Boundary | None:
     return furthest._replace(span=span)
 
 
+def is_tied_to_torch(facts: Facts, name: str) -> bool:
+    return any(is_in_group(facts.matrices, group, name) for group in _TIED_TO_TORCH)
+
+
 def _distance_from_usual(python: str) -> int:
     return abs(numbers(python)[1] - _USUAL_MINOR)
 
@@ -132,7 +136,7 @@ def with_boundary(
     python = ".".join(facts.version("python").split(".")[:2])
     pythons = boundary.history.pythons_of(boundary.span.releases)
     lacks_wheel = bool(pythons) and numbers(python) >= _OLDEST_RECORDED and python not in pythons
-    is_tied = any(is_in_group(facts.matrices, group, provider) for group in _TIED_TO_TORCH)
+    is_tied = is_tied_to_torch(facts, provider)
     values = {"requirement": provider + boundary.span.specifier, "provider": provider, "user": user}
     other = say(f"history.other.{'model' if is_model else 'package' if user else 'own'}-{side}", **values)
     if lacks_wheel:

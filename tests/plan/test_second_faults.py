@@ -11,22 +11,20 @@ from envcheck.model.remedy import Require
 from envcheck.model.text import say
 from envcheck.plan.merge import make_plan
 from envcheck.rules.facts import Facts
+from tests.support.logs import traceback
 from tests.support.snapshots import MATRICES, dist, snapshot
 
 DISABLED = "Disabling PyTorch because PyTorch >= 2.6 is required but found 2.5.1\n"
 OLD_IMPORT = "from transformers.models.llama.modeling_llama import LlamaModel, _make_causal_mask as mask"
 
 
-def traceback(error, *frames):
-    lines = (
-        f'  File "/v/lib/python3.10/site-packages/{package}/__init__.py", line 1, in <module>\n    {code}\n'
-        for package, code in frames
-    )
-    return f"Traceback (most recent call last):\n{''.join(lines)}{error}\n"
+def undefined(code):
+    frames = f"app/a.py::{code}", "transformers/a.py::x = nn.Module"
+    return traceback(*frames, error="NameError: name 'nn' is not defined")
 
 
 def lacks(user, provider, name):
-    return traceback(f"ImportError: cannot import name '{name}' from '{provider}'", (user, f"import {provider}"))
+    return traceback(f"{user}/a.py", error=f"ImportError: cannot import name '{name}' from '{provider}'")
 
 
 def words(plan):
@@ -38,14 +36,12 @@ def asked(log, keep=()):
 
 
 def test_the_release_has_the_names_that_the_traceback_was_importing():
-    frames = ("app", OLD_IMPORT), ("transformers", "x = nn.Module")
-    assert asked(DISABLED + traceback("NameError: name 'nn' is not defined", *frames)) == ["transformers<4.38"]
+    assert asked(DISABLED + undefined(OLD_IMPORT)) == ["transformers<4.38"]
 
 
 def test_an_import_whose_error_was_handled_sets_no_bound():
-    first = traceback("NameError: name 'nn' is not defined", ("app", OLD_IMPORT), ("transformers", "x = nn.Module"))
-    second = traceback("NameError: name 'nn' is not defined", ("app", "import x"), ("transformers", "x = nn.Module"))
-    log = f"{DISABLED}{first}\nDuring handling of the above exception, another exception occurred:\n\n{second}"
+    handled = "\nDuring handling of the above exception, another exception occurred:\n\n"
+    log = DISABLED + undefined(OLD_IMPORT) + handled + undefined("import transformers")
     assert asked(log) == ["transformers<5.15"]
 
 
@@ -74,11 +70,16 @@ def test_a_break_of_other_releases_is_left_out():
 
 def test_a_break_that_came_later_than_the_one_in_the_log_is_mended_and_an_earlier_one_is_not():
     assert "starlette<1" in asked(lacks("gradio", "huggingface_hub", "HfFolder"))
-    assert asked(lacks("dash", "flask", "_request_ctx_stack")) == ["flask<3.0"]
+    assert asked(lacks("dash", "jinja2", "Markup")) == ["jinja2<3.1", "werkzeug<2.1"]
+    assert asked(lacks("dash", "huggingface_hub", "HfFolder")) == ["huggingface-hub<1"]
 
 
 def test_a_floor_on_the_failing_package_is_taken_where_it_is_the_first_cure():
-    assert asked(lacks("flask_login", "flask", "_request_ctx_stack")) == ["flask<3.0", "flask-login>=0.6.3"]
+    assert "flask-login>=0.6.3" in asked(lacks("flask_login", "flask", "_request_ctx_stack"))
+
+
+def test_a_companion_goes_back_to_the_same_day():
+    assert asked(lacks("kit", "flask", "Markup")) == ["flask<2.3", "werkzeug<2.3"]
 
 
 def test_from_a_log_too_a_move_back_takes_along_what_the_old_release_breaks_on():

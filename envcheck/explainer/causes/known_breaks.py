@@ -8,8 +8,8 @@ from typing import Iterator, Sequence
 from envcheck.explainer.causes.guesses import with_search
 from envcheck.explainer.causes.owners import caller, described, frame_owner, owners_of
 from envcheck.explainer.causes.reading import Hit, hits, mentions
-from envcheck.formats.versions import floor_of, in_range, is_satisfiable
-from envcheck.knowledge.breaks import BREAKS, Break, ranged
+from envcheck.formats.versions import in_range, is_satisfiable
+from envcheck.knowledge.breaks import BREAKS, Break, provider_fix, ranged
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Require
 from envcheck.model.text import Message, say
@@ -44,19 +44,10 @@ def _user_fits(facts: Facts, row: Break, hit: Hit) -> bool:
     return user in facts.installed or _is_named(facts, user)
 
 
-def _provider_fix(row: Break) -> str:
-    """Without the floor of a range that goes back, which only the row's own user needs."""
-    provider = ranged(row.provider)
-    fix = next((fix for fix in map(ranged, row.fixes) if fix.name == provider.name), None)
-    if fix and floor_of(fix.specifier) and not is_satisfiable(fix.specifier, f">={floor_of(provider.specifier) or 0}"):
-        return fix.name + ",".join(clause for clause in fix.specifier.split(",") if not clause.startswith(">"))
-    return str(fix or "")
-
-
 def _for_another_user(facts: Facts, rows: Sequence[Break], hit: Hit) -> Finding | None:
     """The rows' error comes from code that they do not name. What they say of the provider holds all the same."""
-    row = next((row for row in rows if _provider_fix(row)), rows[0])
-    provider, fix = ranged(row.provider).name, _provider_fix(row)
+    row = next((row for row in rows if provider_fix(row)), rows[0])
+    provider, fix = ranged(row.provider).name, provider_fix(row)
     frame = caller(facts, hit.frames)
     # Any code can raise the same words for a reason of its own.
     if hit.frames and not (_is_named(facts, provider) or frame is None or frame.place != "user"):

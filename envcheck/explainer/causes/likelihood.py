@@ -90,6 +90,10 @@ def likelihood_of(facts: Facts, finding: Finding, quote: Quote, frames: Sequence
     shared = {subject.kind for subject in finding.subjects if subject in cause.subjects}
     if shared & {"break", "name"}:
         return Likelihood.SURE
+    absent = [subject.name for subject in cause.subjects if subject.kind == "module"]
+    # A package may lack two modules. Taking the one for the other would drop the cure of the error at hand.
+    if absent and "No module named" in quote.line and not any(name.partition(".")[0] in quote.line for name in absent):
+        return Likelihood.NONE
     error = _logged_error(facts, finding, quote, frames)
     settled = _by_area(error, cause)
     if settled is not None:

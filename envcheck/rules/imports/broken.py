@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator, Sequence
 
+from envcheck.knowledge.breaks import BREAKS, Break, provider_fix, ranged
 from envcheck.knowledge.names import stdlib_change
+from envcheck.knowledge.runnable import may_have_wheel
 from envcheck.model.finding import Finding
 from envcheck.model.imports import ImportBreak
-from envcheck.model.remedy import FindRelease, Remedy
+from envcheck.model.remedy import FindRelease, Remedy, Require
 from envcheck.model.text import say
 from envcheck.rules.ages import Verdict, compare
-from envcheck.rules.boundaries import for_imports, with_boundary
+from envcheck.rules.boundaries import for_imports, is_tied_to_torch, with_boundary
 from envcheck.rules.facts import Facts
 from envcheck.rules.imports.linked import (
     chain_evidence,
@@ -41,6 +44,29 @@ def _remedies(facts: Facts, items: Sequence[ImportBreak]) -> tuple[Remedy, ...]:
     return (FindRelease(names[0], names[-1]),) if names and proof_of(items[0]) else ()
 
 
+def _has_same_name(row: Break, item: ImportBreak) -> bool:
+    error = f"cannot import name '{item.name}' from '{item.module}'"
+    is_named = item.module.lower() in row.error.lower() and re.search(rf"['.]{re.escape(item.name)}['`]", row.error)
+    return item.kind == "name" and bool(is_named or re.search(row.log_pattern, error))
+
+
+def _with_known_bound(facts: Facts, finding: Finding, items: Sequence[ImportBreak]) -> Finding:
+    """Where a row has the same name missing under another package, what it says of the provider holds here too."""
+    provider = items[0].provider
+    for row in facts.matrices.rows(BREAKS) if provider != "python" and not is_tied_to_torch(facts, provider) else ():
+        broken, fix = ranged(row.provider), ranged(provider_fix(row))
+        if not (broken.name == fix.name == provider and fix.specifier.startswith("<")):
+            continue
+        is_same = facts.has(provider, broken.specifier) and any(_has_same_name(row, item) for item in items)
+        if is_same and may_have_wheel(facts.matrices, provider, facts.version("python"), fix.specifier):
+            return finding._replace(
+                evidence=(*finding.evidence, say("diagnosis.source", source=row.source)),
+                remedies=(Require(provider, fix.specifier),),
+                alternatives=tuple(filter(None, [finding.remedies])),
+            )
+    return finding
+
+
 def _finding(facts: Facts, items: Sequence[ImportBreak]) -> Finding:
     first = items[0]
     verdict = direction(facts, first)
@@ -67,7 +93,8 @@ def _finding(facts: Facts, items: Sequence[ImportBreak]) -> Finding:
     )
     boundary = for_imports(facts, items)
     if boundary is None:
-        return finding
+        has_no_release = any(for_imports(facts, [item]) for item in items)
+        return finding if has_no_release else _with_known_bound(facts, finding, items)
     who = say("history.at", who=described(facts, first.user), place=place_of(first)) if first.user else place_of(first)
     evidence = tuple(line for line in finding.evidence if line != verdict.reason)
     return with_boundary(facts, finding._replace(evidence=evidence), boundary, who, first.user)

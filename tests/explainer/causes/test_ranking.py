@@ -8,6 +8,7 @@ from envcheck.knowledge.breaks import BREAKS
 from envcheck.knowledge.signatures import SIGNATURES
 from envcheck.knowledge.store import Matrices
 from envcheck.model.errors import InputError
+from envcheck.model.imports import ImportBreak, Imports
 from tests.support.logs import cause, causes, explain, traceback
 from tests.support.snapshots import MATRICES, SITE, alarms, dist, snapshot
 
@@ -186,6 +187,13 @@ def test_a_live_fault_replaces_the_generic_reading():
     assert outline(no_cog("kit"), live=live) == [("unmet-requirement", "error", True)]
 
 
+def test_one_absent_module_is_not_taken_for_another():
+    absent = ImportBreak("module", "jinja2", user="kit", root="kit", reach="package", chain=((f"{SITE}/kit/a.py", 3),))
+    live = snapshot(dist("kit", "3.0"), imports=Imports((absent,)))
+    answer = explain(traceback("kit/a.py", error="ModuleNotFoundError: No module named 'yaml'"), live)
+    assert answer["plan"]["commands"] == ["/srv/venv/bin/python -m pip install pyyaml jinja2"]
+
+
 def test_a_live_fault_elsewhere_is_only_also_seen():
     live = snapshot(dist("kit", "3.0", "springs>=2"), dist("gears", "1.0"), dist("springs", "1.0"))
     assert outline(no_cog("kit"), live=live) == [
@@ -223,4 +231,4 @@ def test_of_two_places_that_an_import_tried_only_the_later_is_asked_for():
     errors = (first, "ModuleNotFoundError: No module named 'flask.scaffold'")
     chain = "\n\nDuring handling of the above exception, another exception occurred:\n\n"
     plan = explain(chain.join(traceback("kit/api.py", error=error) for error in errors))["plan"]
-    assert plan == {"commands": ["python -m pip install 'flask>=2.0,<3.0'"], "manual": []}
+    assert plan == {"commands": ["python -m pip install 'flask>=2.0,<3.0' 'werkzeug<2.4'"], "manual": []}
