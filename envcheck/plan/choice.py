@@ -93,7 +93,7 @@ class Choices:
         return [options[index] for index in sorted(costs, key=costs.__getitem__) if not costs[index][0]]
 
 
-def _reaches_past(wanted: str, broken: str) -> bool:
+def reaches_past(wanted: str, broken: str) -> bool:
     """Whether the wanted range has room above the broken one."""
     above = {"<": ">=", "<=": ">"}
     ends = (clause for clause in parse_specifier(broken) or () if clause.operator in above)
@@ -119,7 +119,7 @@ def ceilings(facts: Facts, name: str, moving: Collection[str], wanted: str = "")
         if all(side.name not in moving and facts.has(side.name, side.specifier) for side in others):
             ceiling = "<" + own.specifier[2:].partition(",")[0]
             if facts.has(name, ceiling) or (
-                not _reaches_past(wanted, own.specifier)
+                not reaches_past(wanted, own.specifier)
                 and may_have_wheel(facts.matrices, name, facts.version("python"), ceiling)
             ):
                 yield ceiling

@@ -181,9 +181,8 @@ class RangeCloser:
             is_reached = any(in_range(version, user.specifier) for version in taken.get(user.name, ()))
             # Where a log gives no version, the bound costs nothing if it holds already.
             is_unseen = facts.snapshot.origin == "log" and not facts.version(provider.name)
-            is_too_new = (
-                is_unseen and satisfies("99999", provider.specifier) and not facts.has(user.name, user.specifier)
-            )
+            has_run_so = facts.has(user.name, user.specifier)
+            is_too_new = is_unseen and not has_run_so and satisfies("99999", provider.specifier)
             if is_sure and is_reached and (is_too_new or facts.has(provider.name, provider.specifier)):
                 cures.update({fix.name: fix.specifier for fix in map(ranged, row.fixes) if fix.name == provider.name})
         for name, specifier in cures.items():

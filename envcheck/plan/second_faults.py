@@ -11,11 +11,13 @@ from typing import Collection, Iterator, Sequence
 from envcheck.formats.versions import floor_of, is_satisfiable, satisfies
 from envcheck.knowledge.breaks import BREAKS, Break, ranged
 from envcheck.knowledge.dates import tabled_days
-from envcheck.knowledge.history import lifetime
-from envcheck.knowledge.packages import name_map
-from envcheck.knowledge.runnable import may_have_wheel
+from envcheck.knowledge.history import history, lifetime
+from envcheck.knowledge.packages import name_list, name_map
+from envcheck.knowledge.releases import releases
+from envcheck.knowledge.runnable import Machine, last_release, may_have_wheel
 from envcheck.model.finding import Finding, Subject
 from envcheck.model.remedy import Require
+from envcheck.plan.choice import reaches_past
 from envcheck.plan.ranges import end_of_series
 from envcheck.plan.sides import Option
 from envcheck.rules.boundaries import is_tied_to_torch
@@ -32,6 +34,19 @@ def _first_day_past(facts: Facts, name: str, specifier: str) -> str:
     """When the first release above the range came out; empty where that is not known."""
     table = tabled_days(facts.matrices, name)
     return min((day for version, day in table.items() if not is_satisfiable(specifier, f">={version}")), default="")
+
+
+def _has_wheels(facts: Facts, cure: Require) -> bool:
+    """For this Python, as far as the tables tell. An old transformers has one, but its tokenizers may not."""
+    matrices, python = facts.matrices, facts.version("python")
+    if table := releases(matrices, cure.name):
+        last = last_release(matrices, cure.name, Machine(python), cure.specifier)
+        return bool(last) and all(may_have_wheel(matrices, name, python, pin) for name, pin in table[last].pins.items())
+    library = history(cure.name)
+    if not (library and python):
+        return True
+    within = sum(1 << position for position, version in enumerate(library.read) if satisfies(version, cure.specifier))
+    return ".".join(python.split(".")[:2]) in library.pythons_of(within)
 
 
 class _Precautions:
@@ -62,12 +77,9 @@ class _Precautions:
         facts, name = self._facts, cure.name
         if name in self._kept or is_tied_to_torch(facts, name):
             return False
-        asked = [pin.specifier for pin in facts.pins.get(name, ())]
-        asked += (
-            need.requirement.specifier for need in facts.needs_on(name) if need.dependent.name not in self._ranges
-        )
-        has_room = is_satisfiable(cure.specifier, *asked, *self._ranges.get(name, ()))
-        return has_room and may_have_wheel(facts.matrices, name, facts.version("python"), cure.specifier)
+        staying = (need.requirement for need in facts.needs_on(name) if need.dependent.name not in self._ranges)
+        asked = [pin.specifier for pin in facts.pins.get(name, ())] + [item.specifier for item in staying]
+        return is_satisfiable(cure.specifier, *asked, *self._ranges.get(name, ())) and _has_wheels(facts, cure)
 
     def _noted(self, name: str) -> Iterator[Require]:
         """A broken part of a package is too little to move another for, but enough to choose where that one lands."""
@@ -123,9 +135,11 @@ class _Precautions:
     def _is_too_old_for(self, row: Break, back: Require, own: str) -> bool:
         """By the range of the break that the log shows, or since this one came later than that."""
         user, provider = ranged(row.user), ranged(row.provider)
-        ends = (clause[1:].lstrip("=") for clause in user.specifier.split(",") if clause.startswith("<"))
-        if own and not any(is_satisfiable(own, f">{end}") for end in ends):
+        if own and not reaches_past(own, user.specifier):
             return True
+        # Too much else depends on these to take them back for a break that may not be there.
+        if provider.name in name_list(self._facts.matrices, "model-stack"):
+            return False
         came = _first_day_past(self._facts, provider.name, f"<{floor_of(provider.specifier) or 0}")
         return "" < _first_day_past(self._facts, back.name, back.specifier) <= came
 

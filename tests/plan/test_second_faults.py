@@ -39,6 +39,11 @@ def test_the_release_has_the_names_that_the_traceback_was_importing():
     assert asked(DISABLED + undefined(OLD_IMPORT)) == ["transformers<4.38"]
 
 
+def test_no_bound_is_added_whose_dependencies_have_no_wheel_for_this_python():
+    log = DISABLED + undefined(OLD_IMPORT)
+    assert asked(log.replace("python3.10", "python3.14")) == ["transformers<5.15"]
+
+
 def test_an_import_whose_error_was_handled_sets_no_bound():
     handled = "\nDuring handling of the above exception, another exception occurred:\n\n"
     log = DISABLED + undefined(OLD_IMPORT) + handled + undefined("import transformers")
@@ -72,6 +77,10 @@ def test_a_break_that_came_later_than_the_one_in_the_log_is_mended_and_an_earlie
     assert "starlette<1" in asked(lacks("gradio", "huggingface_hub", "HfFolder"))
     assert asked(lacks("dash", "jinja2", "Markup")) == ["jinja2<3.1", "werkzeug<2.1"]
     assert asked(lacks("dash", "huggingface_hub", "HfFolder")) == ["huggingface-hub<1"]
+
+
+def test_the_model_stack_does_not_go_back_for_a_break_that_is_only_possible():
+    assert asked(traceback("onnx/a.py", error="TypeError: Descriptors cannot be created directly.")) == ["protobuf<4"]
 
 
 def test_a_floor_on_the_failing_package_is_taken_where_it_is_the_first_cure():
