@@ -6,6 +6,7 @@ import re
 from typing import Iterator
 
 from envcheck.formats.requirements import extras_named
+from envcheck.formats.versions import is_satisfiable, numbers
 from envcheck.knowledge.breaks import BREAKS, ranged
 from envcheck.model.finding import Finding, Fold
 from envcheck.model.linkage import LoadFailure, NumpyBuild
@@ -84,7 +85,13 @@ def _for_numpy_2(facts: Facts, name: str) -> Remedy:
                 if fix.name == name:
                     return Require(name, fix.specifier)
     found = facts.installed[name]
-    return reinstall(facts, name, True) if is_built_here(found) else Require(name, ">" + found.public_version)
+    if is_built_here(found):
+        return reinstall(facts, name, True)
+    major, minor = (*numbers(found.version), 0, 0)[:2]
+    next_series = f">={major}.{minor + 1}"
+    # A dependent that holds it to its series leaves room only for a patch, which may never have come out.
+    is_held = not is_satisfiable(next_series, *(need.requirement.specifier for need in facts.needs_on(name)))
+    return Require(name, next_series if is_held else ">" + found.public_version)
 
 
 def _is_optional_part(facts: Facts, build: NumpyBuild) -> bool:

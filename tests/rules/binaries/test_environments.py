@@ -225,6 +225,15 @@ def test_the_numpy_major_is_read_from_each_package(env, tmp_path):
     assert "numpy<2" in plan["commands"][0]
 
 
+@pytest.mark.parametrize(("held", "expected"), [("old<1.1", "numpy<2"), ("old", "old>1.0")])
+def test_no_upgrade_for_numpy_2_is_asked_of_a_package_that_is_held_to_its_series(env, tmp_path, held, expected):
+    extension = module(tmp_path / "_core.so", source=NUMPY_1, uses=["PyImport_ImportModule"])
+    add_fast(env, extension, "old", requires=["numpy"])
+    env.add("numpy", "2.0.2")
+    add_package(env, "app", {}, requires=[held, "numpy>=2"])
+    assert expected in binary_alarms(env)[1]["commands"][0]
+
+
 @pytest.mark.parametrize(
     ("requires", "folder", "severity"),
     [
