@@ -2,99 +2,35 @@
 
 from __future__ import annotations
 
+import collections
 import functools
-import re
-from typing import Callable, Iterable, NamedTuple
+from typing import Callable, Iterable, Mapping, NamedTuple
 
-from envcheck.formats.python_outline import Outline
+from envcheck.formats.conditional_names import joined
+from envcheck.formats.file_names import FileNames
 from envcheck.formats.python_source import absolute_name
 
-_QUOTED = re.compile(r"""["']([A-Za-z_]\w*)["']""")
-_PLAIN_ALL = re.compile(r"""__all__ *(?::[^=]+)?\+?=(?:[\s\[\](),+]|["']\w+["']|#.*\n?)*""")
-_REPLACES_ITSELF = re.compile(r"modules\[__name__\] *= *\w*Lazy")
-_COMPUTES_NAMES = re.compile(
-    r"globals\(\)(?:\.update|\[[^\]\n]*\] *=[^=]|[,)\n])|(?:vars|locals)\(\)(?:\.update|\[)|modules\[__name__\]"
-)
-_DEFINITION = re.compile(r"(?:@.*?\n)??(?:(?:async +)?def +|class +|(?=\w+ *(?::[^=\n]+)?=))(\w+)", re.S)
-# Under a condition, or as a further target of an assignment.
-_DEFINED_INSIDE = re.compile(r"(?:\n    (?:def|class) | = (?=\w+ = ))(\w+)")
-_IMPORTED_FROM = re.compile(r"from +([\w.]+) +import +(\([^()]*\)|.*)")
-# A hook that asks something else for whatever it is asked, under no condition.
-_FORWARDS = re.compile(r"^def __getattr__\((\w+).*(?:\n(?: .*)?)*?\n    (?:\w+ =|return) getattr\((\w+), \1\b", re.M)
-DECORATED = re.compile(r"\n@(\w+)\ndef (\w+)")
-_DELETED = re.compile(r"\ndel +([\w, ]+)(?=\n|$)")
 
+class ModuleContents(NamedTuple):
+    """What a module has, or gives to a `*`. The fields are as in `FileNames`."""
 
-class FileNames(NamedTuple):
-    """What one file says."""
-
-    # All that it binds or serves lazily, and of those, what it defines itself.
     names: frozenset[str] = frozenset()
-    defined: frozenset[str] = frozenset()
-    # The modules that it takes names from with `*`, and by name. Both keep their leading dots.
-    stars: tuple[str, ...] = ()
-    imports: tuple[tuple[str, frozenset[str]], ...] = ()
-    # The strings in `__all__`, and whether they are the whole of it.
-    listed: frozenset[str] = frozenset()
-    is_all_listed: bool = False
-    # The strings in a module with a `__getattr__`, which may go on serving them.
-    quoted: frozenset[str] = frozenset()
-    # It may have names that it does not spell out.
+    doubts: Mapping[str, str] = {}
     is_open: bool = False
-    # The module that its `__getattr__` passes every name on to.
-    forwards_to: str = ""
-    # Its decorators that add a function to the `__all__` of that function's module, as a registry of models does.
-    exporters: frozenset[str] = frozenset()
-    # Each plain decorator with the function that it is put on.
-    decorated: tuple[tuple[str, str], ...] = ()
+    is_opaque: bool = False
 
 
-def _forwarding_target(code: str) -> str:
-    hook = _FORWARDS.search(code)
-    source = hook and re.search(rf"from +([\w.]+) +import +{hook[2]}$", code, re.M)
-    return f"{source[1]}{'.' * (source[1][-1] != '.')}{hook[2]}" if hook and source else ""
+_UNREAD = ModuleContents(is_open=True, is_opaque=True)
 
 
-def _exporters(outline: Outline) -> frozenset[str]:
-    texts = outline.texts if ".__all__.append(" in outline.code else ()
-    found = (_DEFINITION.match(text) for text in texts if ".__all__.append(" in text and ".__module__]" in text)
-    return frozenset(match[1] for match in found if match)
-
-
-def read_names(outline: Outline) -> FileNames:
-    code = outline.code
-    has_table = "modules[__name__]" in code and _REPLACES_ITSELF.search(code) is not None
-    has_hook = "__getattr__" in code and outline.binds("__getattr__")
-    computes = not has_table and any(word in code for word in ("globals()", "vars()", "locals()", "[__name__]"))
-    computes = computes and _COMPUTES_NAMES.search(code) is not None
-    declared = outline.declared if has_table or has_hook or computes else Outline("")
-    texts = [outline.texts[index] for index in outline.writers("__all__", with_changes=True)]
-    is_all_listed = bool(texts) and all(map(_PLAIN_ALL.fullmatch, texts))
-    listed = frozenset(_QUOTED.findall(re.sub("#.*", "", "\n".join(texts)))) if is_all_listed else frozenset()
-    statements = [text for text in outline.texts if not text.startswith(("def ", "class ", "@", "async def "))]
-    if has_table:
-        names = frozenset(_QUOTED.findall("\n".join(text for text in statements if "import_structure" in text)))
-    else:
-        names = outline.names.difference(re.findall(r"\w+", " ".join(_DELETED.findall(code))))
-    # The `attach` of lazy_loader and its copies is given its names, or the place of a stub that has them.
-    attached = next((text for text in statements if text.startswith("__getattr__, ") and "attach(" in text), "")
-    names = names.union(declared.names, _QUOTED.findall(attached))
-    imports = _IMPORTED_FROM.findall("\n".join(statements))
-    defined = (match[1] for match in map(_DEFINITION.match, outline.texts) if match)
-    return FileNames(
-        names | listed if has_hook or computes or outline.stars else names,
-        names.intersection([*defined, *_DEFINED_INSIDE.findall("\n".join(statements))]),
-        (*outline.stars, *declared.stars),
-        tuple((module, names.intersection(re.findall(r"\w+", text))) for module, text in imports),
-        listed,
-        is_all_listed,
-        # numpy lists its former names there only to refuse them in better words.
-        outline.quoted_names if has_hook and "__future_scalars__" not in code else frozenset(),
-        computes or (has_hook and not (declared.names or attached)) or not outline.is_readable,
-        _forwarding_target(code) if has_hook else "",
-        _exporters(outline),
-        tuple(DECORATED.findall(code)),
-    )
+def _together(parts: list[ModuleContents]) -> ModuleContents:
+    """A name is sure if it is sure in any."""
+    doubts = {name: guard for part in reversed(parts) for name, guard in part.doubts.items()}
+    for part in parts if doubts else ():
+        for name in part.names.intersection(doubts).difference(part.doubts):
+            del doubts[name]
+    names = frozenset().union(*(part.names for part in parts))
+    return ModuleContents(names, doubts, any(part.is_open for part in parts), any(part.is_opaque for part in parts))
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -114,7 +50,7 @@ class LibraryNames:
         # A package without an `__init__.py` has an empty path.
         self.modules: dict[str, str] = {}
         self._stubs: dict[str, str] = {}
-        self._found: dict[str, tuple[frozenset[str], bool]] = {}
+        self._found: dict[str, ModuleContents] = {}
         for path in sorted(paths, key=lambda path: ("/__init__." in path, path.endswith(".py"))):
             (self._stubs if path.endswith(".pyi") else self.modules)[module_of(path)] = path
         self.modules.pop("", None)
@@ -130,7 +66,9 @@ class LibraryNames:
     def own(self, module: str) -> FileNames:
         path = self.source_of(module)
         found = self._read(path) if path else FileNames()
-        return found if path.endswith(".py") else found._replace(is_open=self.modules.get(module) != "")
+        if path.endswith(".py") or self.modules.get(module) == "":
+            return found
+        return found._replace(is_open=True, is_opaque=not path)
 
     def absolute(self, module: str, imported: str) -> str:
         """The full name of what `module` imports as `imported`."""
@@ -145,38 +83,97 @@ class LibraryNames:
         exporters = {name for source, names in sources for name in names & self.own(source).exporters}
         return frozenset(function for decorator, function in own.decorated if decorator in exporters)
 
-    def _exported(self, module: str) -> tuple[frozenset[str], bool]:
-        own = self.own(module)
-        registered = self._registered(module)
-        if own.is_all_listed or (registered and "__all__" not in own.names):
-            return own.listed | registered, False
-        names, is_open = self._resolve(module)
-        return frozenset(name for name in names if name[0] != "_"), is_open
+    @functools.cached_property
+    def children(self) -> Mapping[str, list[str]]:
+        """The modules directly in each package."""
+        found = collections.defaultdict(list)
+        for module in self.modules:
+            found[module.rpartition(".")[0]].append(module)
+        return found
 
-    def _resolve(self, module: str) -> tuple[frozenset[str], bool]:
+    def _exported(self, module: str) -> ModuleContents:
+        if module not in self.modules and module not in self._stubs:
+            return _UNREAD
+        own, registered = self.own(module), self._registered(module)
+        listed = ModuleContents(own.listed | registered)
+        sources = [f"{module}.{name}" for name in own.listed_from]
+        is_followed = all(source in self.modules for source in sources)
+        if (own.is_all_listed and is_followed) or (registered and "__all__" not in own.names):
+            return _together([listed, *map(self._exported, sources)])
+        found = self._resolve(module)
+        names = frozenset(name for name in found.names if name[0] != "_")
+        doubts = {name: guard for name, guard in found.doubts.items() if name[0] != "_"}
+        if own.is_all_computed or own.is_all_listed:
+            # Code that picks a module's names leaves out what it has only imported from other libraries.
+            foreign = (taken for source, taken in own.imports if self.absolute(module, source) not in self.modules)
+            unlisted = frozenset().union(*foreign)
+            names -= unlisted
+            doubts = {name: doubts.get(name, "") for name in names.union(doubts) - unlisted}
+        known = (self._exported(source) for source in sources if source in self.modules)
+        return _together([found._replace(names=names, doubts=doubts), listed, *known])
+
+    def _starred(self, module: str, star: str) -> ModuleContents:
+        source, guard = self.absolute(module, star), self.own(module).doubts.get(f"*{star}")
+        # transformers names some modules that it does not ship, in lines that only a type checker reads.
+        if star[0] == "." and source not in self.modules:
+            return ModuleContents()
+        found = self._exported(source)
+        if guard is None:
+            return found
+        doubts = {name: joined(guard, found.doubts.get(name)) for name in (*found.names, *found.doubts)}
+        if ".dummy_" not in source:
+            return found._replace(doubts=doubts)
+        # While a package is missing, dummies stand in for the names that need it. The rest of them bound nothing.
+        replaced = found.names & self.own(module).names
+        return ModuleContents(replaced, dict.fromkeys(found.names - replaced, ""))
+
+    def _gathered(self, module: str) -> Iterable[ModuleContents]:
+        for child in self.children.get(module, ()):
+            if child in self.children:
+                yield self._exported(child)._replace(is_open=False, is_opaque=False)
+            elif not child.rpartition(".")[2].startswith(("convert_", "modular_")):
+                yield ModuleContents(self.own(child).listed)
+
+    def _resolve(self, module: str) -> ModuleContents:
         if module not in self._found:
             own = self.own(module)
-            names, is_open = self._found[module] = own.names, own.is_open
-            if own.stars:
-                # transformers names some modules that it does not ship, in lines that only a type checker reads.
-                stars = ((self.absolute(module, star), star[0] == ".") for star in own.stars)
-                sources = [self._exported(star) for star, is_own in stars if star in self.modules or not is_own]
-                names = names.union(*(found for found, _ in sources))
-                is_open |= any(is_source_open for _, is_source_open in sources)
-            if is_open and module in self._stubs:
+            doubts = {name: guard for name, guard in own.doubts.items() if name[0] != "*"}
+            found = self._found[module] = ModuleContents(own.names, doubts, own.is_open, own.is_opaque)
+            if own.stars or own.gathers:
+                starred = (self._starred(module, star) for star in own.stars)
+                found = _together([found, *starred, *(self._gathered(module) if own.gathers else ())])
+            # `__all__` may be stale, or list what an unread source or compiled code puts there.
+            if unbound := own.listed - found.names:
+                is_likely = own.stars and found.is_open
+                rest = ModuleContents(unbound) if is_likely else ModuleContents(doubts=dict.fromkeys(unbound, ""))
+                found = _together([found, rest])
+            if found.is_open and module in self._stubs and not self._is_compiled(module):
                 stub = self._read(self._stubs[module])
-                shown = stub.defined.union(*(found for source, found in stub.imports if source[0] == "."))
-                names = names.union(stub.listed, (name for name in shown if name[0] != "_"))
-            self._found[module] = names, is_open
+                shown = stub.defined.union(*(names for source, names in stub.imports if source[0] == "."))
+                names = stub.listed.union(name for name in shown if name[0] != "_")
+                found = _together([found, ModuleContents(names)])
+                # A top-level stub is kept whole, for type checkers. A deeper one often is not.
+                found = found._replace(is_opaque=found.is_opaque and "." in module)
+            self._found[module] = found
         return self._found[module]
 
-    def names(self, module: str) -> frozenset[str]:
-        """With those that come through `*` or are forwarded, and without its submodules."""
-        names, target = self._resolve(module)[0], self.own(module).forwards_to
-        return names | self._resolve(self.absolute(module, target))[0] if target else names
+    def _is_compiled(self, module: str) -> bool:
+        return self.modules.get(module, "").endswith((".so", ".pyd"))
 
-    def is_open(self, module: str) -> bool:
-        return self._resolve(module)[1]
+    def contents(self, module: str) -> ModuleContents:
+        """With the names that come through `*` or are forwarded, and without its submodules."""
+        found, target = self._resolve(module), self.own(module).forwards_to
+        if target:
+            target = self.absolute(module, target)
+            there = self._resolve(target) if target in self.modules else _UNREAD
+            # A submodule is passed on only once something has imported it.
+            inside = {child.rpartition(".")[2]: "" for child in self.children.get(target, ())}
+            found = _together([found, there, ModuleContents(doubts=inside)])
+        # A stub is trusted for what other modules take from it, but leaves out much that they do not.
+        return found._replace(is_opaque=True) if self._is_compiled(module) else found
+
+    def names(self, module: str) -> frozenset[str]:
+        return self.contents(module).names
 
     def has(self, module: str, name: str = "") -> bool:
         """Whether the files show the module, or the name in it."""

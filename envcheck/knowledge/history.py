@@ -9,6 +9,9 @@ that is asked for.
     =pythons    SPANS   SPANS 3.8 3.9   ...    the releases that have a Linux wheel for each Python
     a.module    SPANS [whole] [>module]        `whole`: all its names are listed, not only those that changed
                 SPANS name name>module ...     `>`: where it moved
+                SPANS ?name ?name>guard+guard  where only running the module would tell. A guard is a module that
+                                               the name needs, or a check such as `is_npu_available`
+                SPANS *                        where it makes names that its source does not show
     Class()     SPANS Base ...
                 SPANS attribute method(keyword (keyword ...
                 SPANS method(keyword= ...      `=`: where a loader knows the keyword, and does not just pass it on
@@ -108,6 +111,14 @@ class LibraryHistory:
                 return Lifetime(self, whole if cell[0] == "=" else self._releases(cell), whole, match[1] or "")
         return None
 
+    def _with_doubts(self, found: Lifetime, cells: list[str], name: str) -> Lifetime:
+        doubts = []
+        for cell in cells[1:]:
+            for match in re.finditer(rf" (?:\*|\?{re.escape(name)}(?:>(\S+))?)(?!\S)", cell):
+                releases = self._releases(cells[0] if cell[0] == "=" else cell)
+                doubts.append((releases & ~found.releases if match[0] == " *" else releases, match[1] or ""))
+        return found._replace(doubts=tuple(doubt for doubt in doubts if doubt[0]))
+
     def pythons_of(self, releases: int) -> list[str]:
         """The Pythons that any of these releases has a wheel for, oldest first."""
         cells = (cell.split() for cell in self._cells("=pythons")[1:])
@@ -132,16 +143,18 @@ class LibraryHistory:
         cells, submodule = self._cells(module), self.of_module(f"{module}.{name}")
         found = self._listed(cells, name)
         if found and submodule:
-            return found._replace(releases=found.releases | submodule.releases)
+            found = found._replace(releases=found.releases | submodule.releases)
         is_whole = cells and " whole" in cells[0] and not name.startswith("__")
-        return found or submodule or (Lifetime(self, 0, self._releases(cells[0])) if is_whole else None)
+        found = found or submodule or (Lifetime(self, 0, self._releases(cells[0])) if is_whole else None)
+        return found and self._with_doubts(found, cells, name)
 
     def modules(self) -> list[str]:
         return re.findall(r"^([\w.]+)\t", self._text, re.M)
 
     def names_in(self, module: str) -> list[str]:
         """Those that are recorded."""
-        return [word.partition(">")[0] for cell in self._cells(module)[1:] for word in cell.split()[1:]]
+        words = (word for cell in self._cells(module)[1:] for word in cell.split()[1:] if word != "*")
+        return list(dict.fromkeys(word.partition(">")[0].lstrip("?") for word in words))
 
     def has_class(self, name: str) -> bool:
         """Or a function. Only those are recorded in which, or in whose bases, something changed."""
@@ -196,6 +209,8 @@ class Lifetime(NamedTuple):
     # Those that have the module or class which it is looked for in.
     within: int
     moved_to: str = ""
+    # The releases whose source does not settle it, with their guards. `releases` has the best guess for them.
+    doubts: tuple[tuple[int, str], ...] = ()
 
     def _span(self, start: int, end: int) -> Span:
         read, cuts = [*map(_short, self.history.read), ""], [*map(_short, self.history.cuts), ""]
@@ -215,7 +230,17 @@ class Lifetime(NamedTuple):
         start = runs(span.releases)[0][0]
         return self._span(0, start) if self.within & (1 << start) - 1 else None
 
+    def guards(self, version: str) -> list[str] | None:
+        """What it depends on in this release, as far as that is known. None where there is no doubt."""
+        around = sum(1 << position for position in self.history.around(version))
+        found = [guards for releases, guards in self.doubts if releases & around]
+        return sorted({guard for guards in found for guard in guards.split("+") if guard}) if found else None
+
     def is_in(self, version: str) -> bool | None:
+        """As `is_shown_in`, and None too where it depends on more than the release."""
+        return self.is_shown_in(version) if self.guards(version) is None else None
+
+    def is_shown_in(self, version: str) -> bool | None:
         """None for a release outside the history, or one that was not read and lies on a change."""
         answers = {bool(self.releases >> position & 1) for position in self.history.around(version)}
         return answers.pop() if len(answers) == 1 else None

@@ -41,7 +41,7 @@ def _home(found: Lifetime, name: str, version: str) -> str:
     library, module = found.history, found.moved_to
     for _ in library.read:
         there = (library.of_name(module, name) if name else None) or library.of_module(module)
-        if there is None or there.is_in(version if library.around(version) else library.read[-1]):
+        if there is None or there.is_shown_in(version if library.around(version) else library.read[-1]):
             return module if there else ""
         module = there.moved_to
     return ""

@@ -27,6 +27,7 @@ KIT = LibraryHistory("kit", "\n=read\t" + "\t".join(VERSIONS) + "\n")
         ("transformers.deepspeed", "", "4.45.2", "4.46.1"),
         ("huggingface_hub", "cached_download", "0.25.2", "0.26.0"),
         ("numpy", "float", "1.23.0", "1.24.0"),
+        ("numpy", "math", "1.26.0", "2.0.0"),
         ("torch", "get_default_device", "2.3.0+cu118", "2.2.0"),
         ("google.protobuf.internal", "builder", "3.20.0", "3.19.0"),
         ("vllm.lora.models", "", "0.12.0", "0.13.0"),

@@ -97,6 +97,54 @@ def test_a_name_stays_while_a_hook_passes_every_name_on(body, lifetime):
     assert ranges(found.of_name("kit", "cog")) == lifetime
 
 
+def test_a_name_that_a_hook_only_refuses_has_left():
+    refused = "def __getattr__(name):\n    if name in {'old'}:\n        raise AttributeError(name)"
+    assert ranges(history_of("old = 1", refused).of_name("kit", "old")) == ["<1.1"]
+
+
+@pytest.mark.parametrize(
+    ("check", "guard"),
+    [
+        ("def is_bnb_available():\n    import importlib\n\n    return find_spec('bits') is not None", "bits"),
+        ("_bnb_available = _is_package_available('bits')\ndef is_bnb_available(): return _bnb_available", "bits"),
+        ("def is_bnb_available():\n    return fast\ndef other():\n    return find_spec('bits')", "is_bnb_available"),
+    ],
+)
+def test_a_name_behind_a_check_is_kept_with_the_module_that_it_needs(check, guard):
+    codes = ("class Cog: pass", "if is_bnb_available():\n    class Cog: pass")
+    found = history_of(*({"kit/__init__.py": check, "kit/a/b.py": code} for code in codes)).of_name("kit.a.b", "Cog")
+    assert (found.is_in("1.0"), found.is_in("1.1"), found.guards("1.1"), ranges(found)) == (True, None, [guard], [""])
+
+
+def test_a_name_is_unknown_once_its_module_is_compiled():
+    found = history_of({"kit.py": "Cog = 1"}, {"kit.abi3.so": ""}, {"kit.py": ""}).of_name("kit", "Cog")
+    assert [found.is_in(version) for version in ("1.0", "1.1", "1.2")] == [True, None, False]
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "setattr(kit.parts, 'old', 1)",
+        "sys.modules['kit.parts.old'] = stand_in",
+        "MOVED = {'kit.parts:old': 'kit.a:new'}",
+    ],
+)
+def test_a_name_that_another_file_may_put_back_is_unknown(patch):
+    files = (("old = gone = 1", ""), ("", patch), ("", ""))
+    found = history_of(*({"kit/__init__.py": top, "kit/parts.py": parts} for parts, top in files))
+    assert [found.of_name("kit.parts", "old").is_in(version) for version in ("1.1", "1.2")] == [None, False]
+    assert found.of_name("kit.parts", "gone").is_in("1.1") is False
+
+
+def test_a_name_outlives_the_submodule_that_it_was():
+    files = {"kit/__init__.py": "", "kit/a/b/__init__.py": "def solve(): pass"}
+    assert history_of({**files, "kit/a/b/solve.py": ""}, files).of_name("kit.a.b", "solve").is_in("1.1")
+
+
+def test_what_every_module_has_does_not_come_or_leave():
+    assert history_of("def __dir__(): pass", "").of_name("kit", "__dir__") is None
+
+
 def test_a_decorator_that_writes_all_decides_what_a_star_takes():
     registry = "def register(fn):\n    sys.modules[fn.__module__].__all__.append(fn.__name__)\n    return fn"
     models = ("class Net: pass\ndef small(): pass", "class Net: pass\n@register\ndef small(): pass")

@@ -6,7 +6,7 @@ import itertools
 import re
 from typing import Iterator, NamedTuple
 
-from envcheck.explainer.causes.absent_names import misspelt, unbounded
+from envcheck.explainer.causes.absent_names import misspelt, unbounded, with_needs
 from envcheck.explainer.causes.guesses import with_search
 from envcheck.explainer.causes.library_classes import is_applications_own
 from envcheck.explainer.causes.members import constructed, member_boundary
@@ -199,8 +199,10 @@ def absent_name(facts: Facts, hit: Hit, module: str, name: str, is_module: bool 
     found = next((item for item in [lifetime(*asked)] if item and item.history is library), None)
     boundary = for_name(facts, found, *asked) if found else None
     finding = _mismatch(facts, hit, provider, _no_name(f"{module}.{name}"), proof, frame, boundary)
+    if found and boundary:
+        return with_needs(facts, finding, found, boundary)
     if found:
-        return finding if boundary else unbounded(facts, finding, found, module, name)
+        return unbounded(facts, finding, found, module, name)
     # A top-level module lists all the names that it spells out, though it may make others.
     is_listed = not (is_module or "." in module)
     return (misspelt(facts, finding, library, module, name) if library and is_listed else None) or finding

@@ -9,8 +9,9 @@ from typing import Sequence
 from envcheck.fix.resolve.installer import Refused
 from envcheck.fix.resolve.search import Candidates, Verdict, nearest_working
 from envcheck.fix.resolve.workspace import Fetch, Staged, Workspace
+from envcheck.formats.file_names import FileNames, read_file_names
 from envcheck.formats.files import read_file
-from envcheck.formats.library_names import FileNames, LibraryNames, read_names
+from envcheck.formats.library_names import LibraryNames
 from envcheck.formats.metadata import parse_record
 from envcheck.formats.python_outline import Outline
 from envcheck.formats.python_source import decode_source
@@ -31,7 +32,7 @@ def _names_in(staged: Staged) -> LibraryNames:
 
     @functools.lru_cache(maxsize=None)
     def read(path: str) -> FileNames:
-        return read_names(Outline(decode_source(read_file(os.path.join(site, path)))))
+        return read_file_names(path, Outline(decode_source(read_file(os.path.join(site, path)))))
 
     return LibraryNames((entry.path for entry in record if entry.path.endswith((".py", ".pyi", ".so", ".pyd"))), read)
 

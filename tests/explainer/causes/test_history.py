@@ -2,6 +2,7 @@
 
 import pytest
 
+from envcheck.knowledge.history import LibraryHistory
 from tests.support.logs import cause, explain, traceback
 from tests.support.snapshots import SITE, alarms, dist, interpreter, snapshot
 
@@ -128,6 +129,34 @@ def test_a_range_that_another_package_forbids_is_not_printed():
 def test_a_name_that_no_other_release_would_bring(version, name, severity, words):
     found = cause(listing("peft", version) * bool(version) + cannot_import("peft", name, OWN))
     assert (found["severity"], found["commands"]) == (severity, []) and words in found["summary"] + found["advice"]
+
+
+def test_a_name_behind_an_optional_package_names_that_package():
+    text = listing("trl", "0.9.6") + cannot_import("trl", "DDPOTrainer", OWN)
+    found = cause(text)
+    assert found["summary"] == "trl 0.9.6 offers trl.DDPOTrainer only with diffusers installed"
+    assert found["commands"] == ["python -m pip install diffusers"]
+    found = cause(listing("diffusers", "0.30.0") + text)
+    assert found["commands"] == [] and "check for `diffusers`" in found["summary"]
+
+
+def test_a_bound_says_what_else_the_name_needs():
+    found = cause(listing("trl", "0.4.7") + cannot_import("trl", "DDPOTrainer", OWN))
+    assert "too old" in found["summary"] and "only with diffusers installed" in found["advice"]
+
+
+@pytest.mark.parametrize("version", ["1.13.0", ""])
+def test_a_name_that_the_source_does_not_settle_clears_no_release(version):
+    found = cause(listing("scipy", version) * bool(version) + cannot_import("scipy.stats", "norm", OWN))
+    assert "does not settle" in found["summary"] and found["commands"] == []
+
+
+def test_a_name_that_may_be_there_unseen_is_not_called_a_mistake(monkeypatch):
+    found = LibraryHistory("peft", "\n=read\t1.0\npeft\t0- whole\t= ?Cog\n")
+    monkeypatch.setattr("envcheck.explainer.causes.interfaces.history", lambda package: found)
+    monkeypatch.setattr("envcheck.explainer.causes.interfaces.lifetime", found.of_name)
+    assert "mistake" in cause(cannot_import("peft", "Gear", OWN))["advice"]
+    assert "mistake" not in cause(cannot_import("peft", "Cog", OWN))["advice"]
 
 
 def test_a_name_that_came_years_ago_is_not_taken_for_a_sign_of_an_old_release():

@@ -15,7 +15,8 @@ from typing import Iterator, Sequence
 
 from packaging.version import Version
 
-from envcheck.formats.library_names import DECORATED, FileNames, LibraryNames, module_of, read_names
+from envcheck.formats.file_names import DECORATED, FileNames, read_file_names
+from envcheck.formats.library_names import LibraryNames, module_of
 from envcheck.formats.python_outline import Outline
 from tools.refresh.history.definitions import Interface, definitions
 from tools.refresh.history.libraries import LIBRARIES, TrackedLibrary, releases_to_read
@@ -73,7 +74,8 @@ def timelines(cache: WheelCache, versions: Sequence[str]) -> tuple[NameTimeline,
             if is_only_starred and source.count("\n__all__") == 1 and not DECORATED.search(source):
                 source = source[source.index("\n__all__") :]  # all that another module's `*` takes from it
             outline = Outline(source)
-            known[path, files[path]] = read_names(outline), list(definitions(outline)) if is_recorded else []
+            found = read_file_names(path, outline)
+            known[path, files[path]] = found, list(definitions(outline)) if is_recorded else []
         return known[path, files[path]][0]
 
     for position, version in enumerate(versions):

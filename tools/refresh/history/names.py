@@ -5,8 +5,10 @@ from __future__ import annotations
 import collections
 import functools
 import re
+import types
 from typing import Iterator
 
+from envcheck.formats.conditional_names import joined
 from envcheck.formats.library_names import LibraryNames
 from envcheck.knowledge.history import LISTED_DEPTH
 from tools.refresh.history.libraries import UNRECORDED, WITHOUT_NAMES
@@ -14,6 +16,7 @@ from tools.refresh.history.masks import by_member, continued, has_left, line, ma
 
 _UNRECORDED = re.compile(rf"(?:{UNRECORDED})(?:\.|$)", re.X)
 _WITHOUT_NAMES = re.compile(rf"(?:{WITHOUT_NAMES})(?:\.|$)", re.X)
+_IN_EVERY_MODULE = frozenset([*dir(types.ModuleType), "__name__", "__file__", "__path__", "__package__"])
 
 
 class _ModuleRecord:
@@ -23,6 +26,9 @@ class _ModuleRecord:
         # Its sets of names and of strings, each with its releases. Most releases repeat a set.
         self.names: dict[frozenset[str], int] = {}
         self.quoted: dict[frozenset[str], int] = {}
+        # The releases in which it makes names unseen, and those in which a name is in doubt, by name and guards.
+        self.opaque = 0
+        self.doubts: dict[frozenset[tuple[str, str]], int] = {}
         # What it has ever defined or offered, and what it has only imported from the library for its own use.
         self.offered: set[str] = set()
         self.borrowed: set[str] = set()
@@ -46,20 +52,35 @@ def _sources(release: LibraryNames, module: str) -> dict[str, str]:
     return {name: release.absolute(module, source) for source, names in imports for name in names}
 
 
+def _subject(check: str) -> str:
+    """The same for `is_bnb_available` and the `_bnb_available` that it returns."""
+    return re.sub(r"^_*(?:is_)?", "", check.lower())
+
+
+def _with_modules(release: LibraryNames, looked_for: dict[str, str], guards: str) -> str:
+    """The guards, with the module that each check looks for in its place, and without the library itself."""
+    found = (looked_for.get(_subject(guard), guard) for guard in guards.split("+"))
+    return joined(*(guard for guard in found if guard not in release.modules))
+
+
 class NameTimeline:
     """Is given the releases oldest first."""
 
     def __init__(self) -> None:
         self._modules: dict[str, _ModuleRecord] = {}
         self._previous: LibraryNames | None = None
+        self._planted: dict[str, int] = {}
 
     def add(self, release: LibraryNames, bit: int) -> None:
         for name in filter(_is_recorded, release.modules):
             if name not in self._modules:
                 self._modules[name] = _ModuleRecord()
             self._modules[name].releases |= bit
+        checks = (check for name in filter(has_names, release.modules) for check in release.own(name).checks)
+        looked_for = {_subject(check): module for check, module in sorted(checks)}
         for name in filter(has_names, release.modules):
-            module, own, names = self._modules[name], release.own(name), release.names(name)
+            module, own, found = self._modules[name], release.own(name), release.contents(name)
+            names = found.names
             if names not in module.names:
                 sources = _sources(release, name)
                 borrowed = {item for item, source in sources.items() if source in release.modules}
@@ -70,7 +91,12 @@ class NameTimeline:
                     module.offered |= borrowed | (names - sources.keys())
             mark(module.names, names, bit)
             mark(module.quoted, own.quoted, bit)
-            module.is_open |= release.is_open(name)
+            guards = {text: _with_modules(release, looked_for, text) for text in set(found.doubts.values())}
+            mark(module.doubts, frozenset((item, guards[text]) for item, text in found.doubts.items()), bit)
+            module.is_open |= found.is_open
+            module.opaque |= bit * found.is_opaque
+            for item in own.planted:
+                mark(self._planted, item, bit)
         if self._previous:
             self._find_moves(self._previous, release)
         self._previous = release
@@ -112,19 +138,48 @@ class NameTimeline:
             for item in module.offered
         }
 
+    def _doubts(self, module: _ModuleRecord, having: dict[str, int]) -> dict[str, dict[str, int]]:
+        """By name and guards. `having` has the releases of its names and submodules."""
+        found: dict[str, dict[str, int]] = collections.defaultdict(dict)
+        for doubts, releases in module.doubts.items():
+            for item, guards in doubts:
+                mark(found[item], guards, releases)
+        # A name that has left may be put back from another file, for old code's sake.
+        for item in having.keys() & self._planted.keys():
+            if planted := continued(having[item], self._planted[item]) & module.releases & ~having[item]:
+                mark(found[item], "", planted)
+        return found
+
     def lines(self, count: int) -> Iterator[str]:
+        submodules: dict[str, dict[str, int]] = collections.defaultdict(dict)
+        for name, module in self._modules.items():
+            submodules[name.rpartition(".")[0]][name.rpartition(".")[2]] = module.releases
         for name, module in sorted(self._modules.items()):
             is_public = "._" not in name
             is_whole = has_names(name) and is_public and name.count(".") < 1 + module.is_package
             quoted, kept = by_member(module.quoted.items()), {}
-            for item, sure in by_member(module.names.items()).items():
-                releases = continued(sure, quoted.get(item, 0))
+            own = by_member((names - _IN_EVERY_MODULE, releases) for names, releases in module.names.items())
+            having = {item: continued(releases, quoted.get(item, 0)) for item, releases in own.items()}
+            inside = submodules[name]
+            doubts = self._doubts(module, {**inside, **{item: having[item] | inside.get(item, 0) for item in having}})
+            recorded = set(inside)
+            for item, releases in having.items():
                 left = has_left(releases, module.releases)
                 if item in module.offered:
                     is_kept = left or (releases != module.releases and (item[0] != "_" or name.count(".") < 2))
                 else:
                     is_kept = left and is_public and item in module.borrowed
-                if is_whole or is_kept:
+                # A name may outlive the submodule that it was.
+                is_kept |= bool(item in inside and releases & ~inside[item])
+                is_optional = is_public and item in module.offered and item[0] != "_" and any(doubts.get(item, ()))
+                if is_whole or is_kept or is_optional:
+                    recorded.add(item)
                     kept[f"{item}>{module.moves[item]}" if left and item in module.moves else item] = releases
+            for item in doubts.keys() - _IN_EVERY_MODULE if is_whole else doubts.keys() & recorded:
+                for guards, releases in doubts[item].items():
+                    if releases := releases & ~inside.get(item, 0):
+                        kept[f"?{item}{'>' * bool(guards)}{guards}"] = releases
+            if module.opaque and (kept or inside):
+                kept["*"] = module.opaque
             notes = ["whole"] * (is_whole and not module.is_open) + [f">{module.moved_to}"] * bool(module.moved_to)
             yield line(name, module.releases, notes, kept, count)
