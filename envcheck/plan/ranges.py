@@ -18,7 +18,7 @@ from envcheck.knowledge.runnable import runnable_releases
 from envcheck.model.distribution import Distribution
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Remedy, Require
-from envcheck.plan.choice import is_expensive
+from envcheck.plan.choice import is_expensive, reaches_past
 from envcheck.rules.binaries.torch_stack import machine_of, move_torch, torch_build_for
 from envcheck.rules.facts import Facts
 
@@ -173,12 +173,11 @@ class RangeCloser:
     def _outgrown(self, required: Mapping[str, str]) -> Iterator[Require]:
         """What a move back would make too new, as numpy 2 is for the pandas that was built before it."""
         facts, cures = self._facts, {}
-        moved = (name for name, wanted in required.items() if not facts.has(name, wanted))
-        taken = {name: list(self._installable(Require(name, required[name])))[-1:] for name in moved}
-        for row in facts.matrices.rows(BREAKS) if taken else ():
+        moved = {name: wanted for name, wanted in required.items() if not facts.has(name, wanted)}
+        for row in facts.matrices.rows(BREAKS) if moved else ():
             user, provider = ranged(row.user), ranged(row.provider)
             is_sure = row.confirmed and row.when in ("import", "use") and not (row.also or row.unless)
-            is_reached = any(in_range(version, user.specifier) for version in taken.get(user.name, ()))
+            is_reached = user.name in moved and self._lands_in(Require(user.name, moved[user.name]), user.specifier)
             # Where a log gives no version, the bound costs nothing if it holds already.
             is_unseen = facts.snapshot.origin == "log" and not facts.version(provider.name)
             has_run_so = facts.has(user.name, user.specifier)
@@ -188,6 +187,17 @@ class RangeCloser:
         for name, specifier in cures.items():
             if name not in required and name != "python" and self._is_free(name):
                 yield Require(name, specifier)
+
+    def _lands_in(self, remedy: Require, specifier: str) -> bool:
+        """Whether the newest release that the remedy allows is in that range."""
+        if tabled_days(self._facts.matrices, remedy.name):
+            return any(in_range(version, specifier) for version in list(self._installable(remedy))[-1:])
+        has_ceiling = not satisfies("99999", remedy.specifier)
+        return (
+            has_ceiling
+            and is_satisfiable(remedy.specifier, specifier)
+            and not reaches_past(remedy.specifier, specifier)
+        )
 
     def _is_free(self, name: str) -> bool:
         """It may be taken along, though no finding asks for that."""

@@ -139,3 +139,9 @@ def test_an_undone_repair_and_its_fault_are_one_finding():
 def test_a_move_back_takes_along_what_the_old_release_is_known_to_break_on(wanted, has_numpy):
     subject = snapshot(dist("pandas", "2.3.3"), dist("numpy", "2.2.6"), interpreter=interpreter("3.10.13"))
     assert ("numpy<2" in asked(subject, finding(("pandas",), Require("pandas", wanted)))) == has_numpy
+
+
+@pytest.mark.parametrize(("wanted", "has_numpy"), [("<3.9", True), ("<3.12", False), ("<3", False)])
+def test_so_does_the_move_back_of_a_package_without_a_table(wanted, has_numpy):
+    subject = snapshot(dist("h5py", "3.14.0"), dist("numpy", "2.2.6"))
+    assert ("numpy<2" in asked(subject, finding(("h5py",), Require("h5py", wanted)))) == has_numpy

@@ -55,7 +55,8 @@ def _with_known_bound(facts: Facts, finding: Finding, items: Sequence[ImportBrea
     provider = items[0].provider
     for row in facts.matrices.rows(BREAKS) if provider != "python" and not is_tied_to_torch(facts, provider) else ():
         broken, fix = ranged(row.provider), ranged(provider_fix(row))
-        if not (broken.name == fix.name == provider and fix.specifier.startswith("<")):
+        is_for_another = ranged(row.user).name != items[0].user
+        if not (is_for_another and broken.name == fix.name == provider and fix.specifier.startswith("<")):
             continue
         is_same = facts.has(provider, broken.specifier) and any(_has_same_name(row, item) for item in items)
         if is_same and may_have_wheel(facts.matrices, provider, facts.version("python"), fix.specifier):

@@ -45,3 +45,8 @@ def test_a_rows_pattern_stands_for_several_names_where_this_python_has_a_wheel()
     missing = "scipy", "1.15.3", "scipy.signal", "tukey"
     assert remedies(*missing) == (Require("scipy", "<1.13"),)
     assert remedies(*missing, python="3.13.0") == (FindRelease("kit", "scipy"),)
+
+
+def test_a_row_about_other_releases_of_the_same_package_is_not_borrowed(tmp_path):
+    (tmp_path / "rows.toml").write_text(ROW.replace('"other<1"', '"kit<1"'))
+    assert remedies("gears", "2.1", "gears", "cog", Matrices([str(tmp_path)])) == (FindRelease("kit", "gears"),)
