@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from typing import Collection, Iterable, Mapping, Sequence
 
-from envcheck.formats.versions import exact_pin, intersect, is_satisfiable, parse_specifier, satisfies
+from envcheck.formats.versions import exact_pin, floor_of, intersect, is_satisfiable, parse_specifier, satisfies
 from envcheck.knowledge.breaks import BREAKS, ranged
 from envcheck.knowledge.groups import is_in_group
 from envcheck.knowledge.runnable import may_have_wheel
@@ -114,6 +114,9 @@ def ceilings(facts: Facts, name: str, moving: Collection[str], wanted: str = "")
         sides = [ranged(text) for text in (row.user, row.provider, *row.also)]
         own = next((side for side in sides if side.name == name), None)
         if row.when == "feature" or own is None or not own.specifier.startswith(">="):
+            continue
+        # Older wheels were compiled no better, so going below such a range cures nothing.
+        if row.wheels_only and own is sides[0] and not facts.has(name, "<" + floor_of(own.specifier)):
             continue
         others = [side for side in sides if side is not own]
         if all(side.name not in moving and facts.has(side.name, side.specifier) for side in others):
