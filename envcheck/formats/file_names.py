@@ -18,10 +18,11 @@ _REPLACES_ITSELF = re.compile(r"modules\[__name__\] *= *\w*Lazy")
 _COMPUTES_NAMES = re.compile(
     r"globals\(\)(?:\.update|\[[^\]\n]*\] *=[^=]|[,)\n])|(?:vars|locals)\(\)(?:\.update|\[)|modules\[__name__\]"
 )
-# Puts a module into `sys.modules`, or a name into what may be another module, or redirects `a.module:name`.
+# Puts a module into `sys.modules` or a name into what may be a module, redirects `a.module:name`, or hands a table of
+# names to a function together with its own `__name__`.
 _PLANTS = re.compile(
     r"sys\.modules\[(?!__name__)[^\]\n]+\] *=[^=]|setattr\((?:sys\.modules\[|(?!self)\w+\.[\w.]+, *[\"'])"
-    r"""|["']\w+\.[\w.]+:[A-Za-z_]\w+["']: """
+    r"""|["']\w+\.[\w.]+:[A-Za-z_]\w+["']: |\n\w+\(\s*__name__,\s*\{"""
 )
 _LAST_QUOTED = re.compile(r"""["'.:](\w+)["']""")
 _DEFINITION = re.compile(r"(?:@.*?\n)??(?:(?:async +)?def +|class +|(?=\w+ *(?::[^=\n]+)?=))(\w+)", re.S)
@@ -30,6 +31,8 @@ _DEFINED_INSIDE = re.compile(r"(?:\n    (?:def|class) | = (?=\w+ = ))(\w+)")
 _IMPORTED_FROM = re.compile(r"from +([\w.]+) +import +(\([^()]*\)|.*)")
 # A hook that asks something else for whatever it is asked, under no condition.
 _FORWARDS = re.compile(r"^def __getattr__\((\w+).*(?:\n(?: .*)?)*?\n    (?:\w+ =|return) getattr\((\w+), \1\b", re.M)
+# A hook that serves nothing but what `__all__` lists.
+_GOES_BY_ALL = re.compile(r"def .*(?:not in |=|, )__all__\b", re.S)
 _REFUSES_THE_REST = re.compile(r"\n {4,8}raise AttributeError")
 # A branch of a hook that names what it refuses.
 _REFUSED = re.compile(r"\n( +)(?:el)?if \w+ (?:==|in) ([^:]+):\n\1 +raise ")
@@ -128,7 +131,7 @@ def _served(outline: Outline, hook: str) -> Bindings:
 
 
 def _still_quoted(outline: Outline, hook: str) -> frozenset[str]:
-    if not hook:
+    if not hook or _GOES_BY_ALL.match(hook):
         return frozenset()
     # numpy lists its former names there only to refuse them in better words. Those that it serves it enters singly.
     if "__future_scalars__" in outline.code:
@@ -163,7 +166,7 @@ def read_names(outline: Outline) -> FileNames:
     defined = (match[1] for match in map(_DEFINITION.match, outline.texts) if match)
     is_untold = has_hook and not (outline.declared.names or attached)
     forwards_to = _forwarding_target(code) if has_hook else ""
-    serves_any = is_untold and not (forwards_to or "__all__" in hook or _REFUSES_THE_REST.search(hook))
+    serves_any = is_untold and not (forwards_to or _GOES_BY_ALL.match(hook) or _REFUSES_THE_REST.search(hook))
     return found._replace(
         names=names,
         defined=names.intersection([*defined, *_DEFINED_INSIDE.findall("\n".join(statements))]),

@@ -79,8 +79,9 @@ def test_a_module_is_followed_to_where_most_of_it_moved():
     assert (ranges(found.of_module("kit.a")), found.of_module("kit.a").moved_to) == (["<1.1"], "kit.parts.a")
 
 
-def test_a_name_stays_while_a_hook_still_serves_it():
-    served = "def __getattr__(name):\n    if name == 'old':\n        return 1"
+@pytest.mark.parametrize("line", ["", "\n    __all__.append(name)"])
+def test_a_name_stays_while_a_hook_still_serves_it(line):
+    served = f"def __getattr__(name):\n    if name == 'old':\n        return 1{line}"
     assert ranges(history_of("old = 1", served, "").of_name("kit", "old")) == ["<1.2"]
 
 
@@ -134,6 +135,17 @@ def test_a_name_that_another_file_may_put_back_is_unknown(patch):
     found = history_of(*({"kit/__init__.py": top, "kit/parts.py": parts} for parts, top in files))
     assert [found.of_name("kit.parts", "old").is_in(version) for version in ("1.1", "1.2")] == [None, False]
     assert found.of_name("kit.parts", "gone").is_in("1.1") is False
+
+
+def test_a_name_that_is_handed_to_a_registry_is_unknown_behind_a_star():
+    codes = ("old = 1", "from a import keep\nkeep(__name__, {'old': 'new'})", "")
+    found = history_of(*({"kit/__init__.py": "from .extern import *", "kit/extern.py": code} for code in codes))
+    assert [found.of_name("kit", "old").is_in(version) for version in ("1.0", "1.1", "1.2")] == [True, None, False]
+
+
+def test_a_hook_that_goes_by_all_serves_no_other_string():
+    hook = "__all__ = ['a']\ndef __getattr__(name):\n    return find(name, __all__, among=['old'])"
+    assert ranges(history_of("old = 1", hook).of_name("kit", "old")) == ["<1.1"]
 
 
 def test_a_name_outlives_the_submodule_that_it_was():

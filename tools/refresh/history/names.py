@@ -95,7 +95,8 @@ class NameTimeline:
             mark(module.doubts, frozenset((item, guards[text]) for item, text in found.doubts.items()), bit)
             module.is_open |= found.is_open
             module.opaque |= bit * found.is_opaque
-            for item in own.planted:
+            starred = (release.own(release.absolute(name, star)).planted for star in own.stars)
+            for item in own.planted.union(*starred):
                 mark(self._planted, item, bit)
         if self._previous:
             self._find_moves(self._previous, release)
