@@ -24,6 +24,8 @@ _PLANTS = re.compile(
     r"sys\.modules\[(?!__name__)[^\]\n]+\] *=[^=]|setattr\((?:sys\.modules\[|(?!self)\w+\.[\w.]+, *[\"'])"
     r"""|["']\w+\.[\w.]+:[A-Za-z_]\w+["']: |\n\w+\(\s*__name__,\s*\{"""
 )
+_ENDING = re.compile(r"""if name\.endswith\(["'](\w+)["']\)""")
+_REPLACED = re.compile(r"""\nsys\.modules\[["']([\w.]+)["']\] = """)
 _LAST_QUOTED = re.compile(r"""["'.:](\w+)["']""")
 _DEFINITION = re.compile(r"(?:@.*?\n)??(?:(?:async +)?def +|class +|(?=\w+ *(?::[^=\n]+)?=))(\w+)", re.S)
 # Under a condition, or as a further target of an assignment.
@@ -73,6 +75,10 @@ class FileNames(NamedTuple):
     forwards_to: str = ""
     # The strings in a file that puts names or modules into other modules.
     planted: frozenset[str] = frozenset()
+    # The modules that it replaces by their full names, which may include its own.
+    replaces: tuple[str, ...] = ()
+    # The endings by which a lazy module's class in it serves names that are in no table.
+    served_endings: tuple[str, ...] = ()
     # Its checks for packages, such as `is_bnb_available`, each with the module that it looks for.
     checks: tuple[tuple[str, str], ...] = ()
     # Its decorators that add a function to the `__all__` of that function's module, as a registry of models does.
@@ -179,6 +185,8 @@ def read_names(outline: Outline) -> FileNames:
         gathers=has_table and "define_import_structure(_file" in code,
         forwards_to=forwards_to,
         planted=frozenset(_LAST_QUOTED.findall(code) if _PLANTS.search(code) else ()),
+        served_endings=tuple(_ENDING.findall(code) if "\nclass _LazyModule" in code else ()),
+        replaces=tuple(_REPLACED.findall(code)),
         checks=_checks(code),
         exporters=_exporters(outline),
         decorated=tuple(DECORATED.findall(code)),

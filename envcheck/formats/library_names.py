@@ -66,6 +66,8 @@ class LibraryNames:
     def own(self, module: str) -> FileNames:
         path = self.source_of(module)
         found = self._read(path) if path else FileNames()
+        if module in found.replaces:
+            return found._replace(is_open=True, is_opaque=True)
         if path.endswith(".py") or self.modules.get(module) == "":
             return found
         return found._replace(is_open=True, is_opaque=not path)

@@ -156,6 +156,8 @@ def test_a_name_that_is_only_in_all_is_in_doubt():
         ({INIT: "from ._C import *", **COMPILED}, ""),
         ({INIT: "from ._C import *", **COMPILED, "kit/_C.pyi": ""}, False),
         ("from other import *", ""),
+        ("import sys\nsys.modules['kit'] = other", ""),
+        ("import sys\nsys.modules['former'] = other", False),
         ("for item in Kinds:\n    setattr(sys.modules[__name__], item.name, item)", ""),
         ("def __getattr__(name):\n    from other import parts\n    return getattr(parts, name)", ""),
         ("def __getattr__(name):\n    return find(name)", ""),

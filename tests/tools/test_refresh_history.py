@@ -148,6 +148,12 @@ def test_a_hook_that_goes_by_all_serves_no_other_string():
     assert ranges(history_of("old = 1", hook).of_name("kit", "old")) == ["<1.1"]
 
 
+def test_a_name_that_a_lazy_module_may_serve_by_its_ending_is_unknown():
+    lazy = "import sys\nclass _LazyModule:\n    def __getattr__(self, name):\n        if name.endswith('Fast'): pass"
+    found = history_of("CogFast = Gear = 1", {"kit/__init__.py": "", "kit/lazy.py": lazy})
+    assert [found.of_name("kit", name).is_in("1.1") for name in ("CogFast", "Gear")] == [None, False]
+
+
 def test_a_name_outlives_the_submodule_that_it_was():
     files = {"kit/__init__.py": "", "kit/a/b/__init__.py": "def solve(): pass"}
     assert history_of({**files, "kit/a/b/solve.py": ""}, files).of_name("kit.a.b", "solve").is_in("1.1")

@@ -70,6 +70,7 @@ class NameTimeline:
         self._modules: dict[str, _ModuleRecord] = {}
         self._previous: LibraryNames | None = None
         self._planted: dict[str, int] = {}
+        self._endings: dict[str, int] = {}
 
     def add(self, release: LibraryNames, bit: int) -> None:
         for name in filter(_is_recorded, release.modules):
@@ -98,6 +99,8 @@ class NameTimeline:
             starred = (release.own(release.absolute(name, star)).planted for star in own.stars)
             for item in own.planted.union(*starred):
                 mark(self._planted, item, bit)
+            for ending in own.served_endings:
+                mark(self._endings, ending, bit)
         if self._previous:
             self._find_moves(self._previous, release)
         self._previous = release
@@ -146,8 +149,11 @@ class NameTimeline:
             for item, guards in doubts:
                 mark(found[item], guards, releases)
         # A name that has left may be put back from another file, for old code's sake.
-        for item in having.keys() & self._planted.keys():
-            if planted := continued(having[item], self._planted[item]) & module.releases & ~having[item]:
+        for item in having:
+            possible = self._planted.get(item, 0)
+            for ending, releases in self._endings.items() if module.is_package else ():
+                possible |= releases * item.endswith(ending)
+            if planted := continued(having[item], possible) & module.releases & ~having[item]:
                 mark(found[item], "", planted)
         return found
 
