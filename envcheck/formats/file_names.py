@@ -139,9 +139,10 @@ def _served(outline: Outline, hook: str) -> Bindings:
 def _still_quoted(outline: Outline, hook: str) -> frozenset[str]:
     if not hook or _GOES_BY_ALL.match(hook):
         return frozenset()
-    # numpy lists its former names there only to refuse them in better words. Those that it serves it enters singly.
+    # numpy lists its former names there only to refuse them in better words. Those that it serves it enters singly,
+    # or lists with the object that each stands for.
     if "__future_scalars__" in outline.code:
-        return frozenset(re.findall(r"""\[["'](\w+)["']\] = """, outline.code))
+        return frozenset(re.findall(r"""[\[(]["'](\w+)["'](?:\] = |, \w+,\s+["'])""", outline.code))
     return outline.quoted_names.difference(*(_QUOTED.findall(test) for _, test in _REFUSED.findall(hook)))
 
 

@@ -12,6 +12,7 @@ from envcheck.formats.versions import is_valid_name, normalise_name
 from envcheck.knowledge.breaks import ranged
 from envcheck.knowledge.launchers import spell
 from envcheck.knowledge.releases import ceiling_for_optional
+from envcheck.knowledge.runnable import may_have_wheel
 from envcheck.knowledge.signatures import SIGNATURES, Signature
 from envcheck.model.finding import Finding, Severity
 from envcheck.model.remedy import ChangeFlag, Reinstall, Remedy, Require, SetVariable, SystemPackage
@@ -21,9 +22,11 @@ from envcheck.rules.registry import rule
 
 
 def _remedies(facts: Facts, row: Signature) -> Iterator[Remedy]:
+    python = facts.version("python")
     for requirement in map(ranged, row.require):
         # It has been done since the log was written.
-        if not (facts.snapshot.origin != "log" and facts.has(requirement.name, requirement.specifier)):
+        is_done = facts.snapshot.origin != "log" and facts.has(requirement.name, requirement.specifier)
+        if not is_done and may_have_wheel(facts.matrices, requirement.name, python, requirement.specifier):
             yield Require(requirement.name, requirement.specifier)
     yield from (Reinstall(name) for name in row.reinstall if not facts.lacks(name))
     yield from (SetVariable(name, value) for name, value in row.variables.items())

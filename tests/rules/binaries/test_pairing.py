@@ -234,7 +234,9 @@ def test_every_published_pair_is_quiet_when_read_from_a_log():
     ("versions", "cure"),
     [
         ({"torch": "2.1.2", "torchvision": "0.15.1+cu118"}, ["torchvision==0.16.2"]),
-        ({"torch": "2.5.1+cu124", "vllm": "0.4.0.post1"}, ["torch==2.1.2"]),
+        ({"torch": "2.5.1+cu124", "vllm": "0.4.0.post1", "numpy": "1.26.4"}, ["torch==2.1.2"]),
+        # An unseen numpy is bounded for the older torch, so vllm is named, to stay.
+        ({"torch": "2.5.1+cu124", "vllm": "0.4.0.post1"}, ["torch==2.1.2", "vllm==0.4.0.post1"]),
         ({"torch": "2.1.2+cu118", "torchvision": "0.16.2"}, ["torchvision==0.16.2+cu118"]),
         ({"torch": "2.15.0", "torchaudio": "2.11.0"}, ["torchaudio==2.11.1"]),
         ({"torch": "2.5.1", "triton": "3.2.0"}, ["triton==3.1.0"]),
