@@ -32,7 +32,7 @@ KIT = LibraryHistory("kit", "\n=read\t" + "\t".join(VERSIONS) + "\n")
         ("google.protobuf.internal", "builder", "3.20.0", "3.19.0"),
         ("vllm.lora.models", "", "0.12.0", "0.13.0"),
         ("pkg_resources", "", "81.0.0", "82.0.0"),
-        ("numpy", "bool8", "1.26.4", "2.0.0"),
+        ("numpy", "bool8", "1.26.0", "2.0.0"),
     ],
 )
 def test_well_known_changes(module, name, last_with, first_without):

@@ -73,7 +73,7 @@ def test_another_programs_failure_is_not_taken_for_it(text, wrong):
 @pytest.mark.parametrize(("python", "commands"), [("3.10", ["python -m pip install 'numpy<2'"]), ("3.13", [])])
 def test_a_cure_is_printed_only_where_it_has_a_wheel(python, commands):
     log = (
-        f'Traceback (most recent call last):\n  File "/env/lib/python{python}/site-packages/kit/box.py", line 3, in size\n'
+        f'Traceback (most recent call last):\n  File "/env/lib/python{python}/site-packages/kit/a.py", line 3, in f\n'
         "    a.ptp()\nAttributeError: `ptp` was removed from the ndarray class in NumPy 2.0."
     )
     assert explain(log)["plan"]["commands"] == commands
