@@ -1,6 +1,7 @@
 """The ways into the command. They shield envcheck's own imports from the environment that it is asked about."""
 
 # Only modules that are built in or loaded already: under `python -m`, the working folder is first on the path.
+import atexit
 import gc
 import os
 import sys
@@ -65,7 +66,7 @@ def _run(argv: "list[str]", default_python: "str | None") -> int:
         return main(argv, default_python)
 
 
-def _start(default_python: "str | None") -> None:
+def _start(default_python: "str | None") -> int:
     _fill_closed_streams()
     try:
         _shield_imports()
@@ -76,14 +77,28 @@ def _start(default_python: "str | None") -> None:
     gc.set_threshold(200_000)
     status = _run(sys.argv[1:], default_python)
     gc.freeze()
-    sys.exit(status)
+    return status
+
+
+def _leave(statuses: "list[int]") -> None:
+    """Spares taking every module apart. Where the run or a write has failed, Python ends in its own way."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except (OSError, ValueError):
+        return
+    for status in statuses:
+        os._exit(status)
 
 
 def console_script() -> None:
     """`envcheck`: look at the active environment."""
-    _start(None)
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # the first to be registered is the last to run
+    statuses.append(_start(None))
+    sys.exit(statuses[0])
 
 
 def as_module() -> None:
     """`python -m envcheck` and the `.pyz`: look at the interpreter that was named."""
-    _start(sys.executable)
+    sys.exit(_start(sys.executable))

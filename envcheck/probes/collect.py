@@ -64,21 +64,14 @@ def _run_probe(section: str, target: Target) -> _Found:
     return value, Coverage("partial", target.partial[section]) if section in target.partial else COMPLETE
 
 
-def _with_found(snapshot: Snapshot, found: dict[str, _Found]) -> Snapshot:
+def _as_snapshot(target: Target, found: dict[str, _Found]) -> Snapshot:
+    from envcheck.model.snapshot import Snapshot
+
+    snapshot = Snapshot().with_section("interpreter", target.interpreter)
     for section in filter(found.get, _PROBES):
         value, coverage = found[section]
         snapshot = snapshot.with_section(section, getattr(snapshot, section) if value is None else value, coverage)
     return snapshot
-
-
-def _get_ready(target: Target, wanted: Collection[str]) -> Snapshot:
-    """The linker takes longest and cannot start without the distributions, so it is loaded while they are read."""
-    from envcheck.model.snapshot import Snapshot
-
-    if "imports" in wanted:
-        probe_of("imports")
-        target.matrices.shipped("packages.toml")
-    return Snapshot().with_section("interpreter", target.interpreter)
 
 
 def collect(
@@ -95,13 +88,18 @@ def collect(
         def fork(section: str) -> Forked[_Found]:
             return stack.enter_context(contextlib.closing(Forked(functools.partial(_run_probe, section, target))))
 
-        listing = fork("distributions") if "imports" in slow else None
-        snapshot = _get_ready(target, wanted)
-        found = {"distributions": listing.result() if listing else _run_probe("distributions", target)}
-        target.set_distributions(_with_found(snapshot, found).distributions)
+        if "imports" in slow:
+            # The linker takes longest and cannot start without the distributions, so it is loaded while they are read.
+            listing = fork("distributions")
+            probe_of("imports")
+            target.matrices.shipped("packages.toml")
+            found = {"distributions": listing.result()}
+        else:
+            found = {"distributions": _run_probe("distributions", target)}
+        target.set_distributions(found["distributions"][0] or ())
         forked = {section: fork(section) for section in slow}
         found.update((section, _run_probe(section, target)) for section in wanted if section not in forked)
         if meanwhile and not all(copy.has_answer for copy in forked.values()):
-            meanwhile(_with_found(snapshot, found))
+            meanwhile(_as_snapshot(target, found))
         found.update((section, copy.result()) for section, copy in forked.items())
-    return _with_found(snapshot, found)
+    return _as_snapshot(target, found)
