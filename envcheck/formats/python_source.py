@@ -15,7 +15,7 @@ import re
 import warnings
 
 _COMMENT_OR_STRING = re.compile(
-    r"""#[^\n]*|\"\"\"(?:[^"\\]+|\\.|"(?!""))*(?:\"\"\"|\Z)|'''(?:[^'\\]+|\\.|'(?!''))*(?:'''|\Z)"""
+    r"""#[^\n]*|\"\"\"(?:[^"\\]+|\\.|"(?!""))*(?:\"\"\"|\\?\Z)|'''(?:[^'\\]+|\\.|'(?!''))*(?:'''|\\?\Z)"""
     r"""|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""",
     re.S,
 )
@@ -48,11 +48,13 @@ def without_long_strings(source: str) -> str:
         if earlier and earlier.start() < start:
             position = earlier.end()
             continue
-        end = source.find(source[start : start + 3], start + 3)
+        quotes = source[start : start + 3]
+        end = source.find(quotes, start + 3)
         if end < 0 or source[end - 1] == "\\":
-            end = next(_COMMENT_OR_STRING.finditer(source, start)).end() - 3
+            string = next(_COMMENT_OR_STRING.finditer(source, start))
+            end = string.end() - 3 if string[0].endswith(quotes, 3) else size  # or it is never closed
         pieces += (source[copied : start + 3], EMPTIED, "\n " * source.count("\n", start, end))
-        copied, position = max(end, start + 3), end + 3
+        copied, position = end, end + 3
 
 
 def parse(source: str) -> list[ast.stmt] | None:

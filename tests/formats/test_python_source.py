@@ -2,7 +2,7 @@ import ast
 import os
 from pathlib import Path
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from envcheck.formats.python_source import decode_code, decode_source, import_statements, without_long_strings
@@ -39,6 +39,12 @@ def test_line_numbers_stay_inside_any_text(pieces):
 @given(
     st.lists(st.sampled_from(["名 = 1", '"""', "'''", '"', "🤗", "\xa0", "\x85", "\\", "#", "\n", "\r\n", "\ufeff"]))
 )
+@example(['"""', "🤗"])
 def test_long_strings_are_emptied_alike_before_and_after_decoding(pieces):
     content = "".join(pieces).encode()
     assert decode_code(content) == without_long_strings(decode_source(content))
+
+
+def test_a_file_that_is_cut_off_in_a_long_string_after_a_backslash_is_read():
+    for quotes in ('"""', "'''"):
+        assert without_long_strings(f"import a\nx = {quotes}{'a' * 80}\\") == f"import a\nx = {quotes}<emptied>"
