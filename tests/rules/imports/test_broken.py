@@ -71,7 +71,7 @@ def test_a_keyword_is_followed_from_the_entry_through_constructors(env):
 
 @pytest.mark.parametrize(("minor", "count"), [(sys.version_info.minor, 1), (5, 3)])
 def test_only_an_entry_checks_the_standard_names_of_a_release_made_for_this_python(env, minor, count):
-    source = "import textwrap, shortuuid\nfrom json import gone\nx = textwrap.gone"
+    source = "import textwrap, shortuuid\nfrom textwrap import lost\nx = textwrap.gone"
     place_distribution(
         env, "kit", {"kit.py": source}, headers=[f"Classifier: Programming Language :: Python :: 3.{minor}"]
     )
