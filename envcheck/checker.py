@@ -7,6 +7,8 @@ import os
 from typing import TYPE_CHECKING, Callable, Collection, Mapping, NamedTuple, Sequence
 
 from envcheck.knowledge.store import Matrices
+from envcheck.model.finding import Finding
+from envcheck.model.remedy import Remedy
 from envcheck.model.result import Result, Skipped
 from envcheck.probes.collect import collect, probe_of
 from envcheck.probes.interpreter import find_python, probe_interpreter
@@ -14,6 +16,7 @@ from envcheck.probes.target import Target
 
 if TYPE_CHECKING:
     from envcheck.model.snapshot import Snapshot
+    from envcheck.rules.facts import Facts
 
 # Told how many children have ended, how many there are, and the last one's name.
 Progress = Callable[[int, int, str], None]
@@ -76,9 +79,17 @@ def _load_first_probe() -> None:
 
 
 def _warm_up(snapshot: Snapshot, matrices: Matrices) -> None:
-    """Most of the time that judging takes goes into imports and parsing, which a second judgement does not repeat."""
+    """Most of the time that judging takes goes into imports and parsing, which a second judgement does not repeat.
+
+    A plan for these findings would be thrown away, so only the empty one is made.
+    """
+    from envcheck.judge import judge
+    from envcheck.rules.facts import Facts
+
     importlib.import_module("envcheck.report.findings")
-    assess(snapshot, matrices)
+    facts = Facts(snapshot, matrices)
+    judge(facts)
+    with_plan(facts, (), ())
 
 
 def with_trials(
@@ -103,14 +114,32 @@ def gaps(snapshot: Snapshot) -> list[Skipped]:
     return [Skipped(section, coverage.reason) for section, coverage in snapshot.coverage.items() if coverage.reason]
 
 
+def findings_of(snapshot: Snapshot, matrices: Matrices, ignore: Sequence[str] = ()) -> tuple[Finding, ...]:
+    """Those of `assess`, without the cost of a plan."""
+    from envcheck.judge import judge
+    from envcheck.rules.facts import Facts
+
+    return judge(Facts(snapshot, matrices), ignore)[0]
+
+
+def with_plan(
+    facts: Facts,
+    findings: tuple[Finding, ...],
+    failed_rules: Sequence[Skipped],
+    keep: Collection[str] = (),
+    failed: Collection[tuple[Remedy, ...]] = (),
+) -> Result:
+    """`failed` are the ways out that have just been tried in vain."""
+    from envcheck.plan.merge import make_plan
+
+    skipped = (*gaps(facts.snapshot), *failed_rules, *facts.matrices.skipped)
+    return Result(facts.snapshot, findings, make_plan(facts, findings, keep, failed), skipped)
+
+
 def assess(snapshot: Snapshot, matrices: Matrices, ignore: Sequence[str] = (), keep: Collection[str] = ()) -> Result:
     """Run the rules on a Snapshot from any source, and plan the repair."""
     from envcheck.judge import judge
-    from envcheck.plan.merge import make_plan
     from envcheck.rules.facts import Facts
 
     facts = Facts(snapshot, matrices)
-    findings, failed_rules = judge(facts, ignore)
-    return Result(
-        snapshot, findings, make_plan(facts, findings, keep), (*gaps(snapshot), *failed_rules, *matrices.skipped)
-    )
+    return with_plan(facts, *judge(facts, ignore), keep)

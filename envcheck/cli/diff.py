@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from envcheck.checker import assess
+from envcheck.checker import findings_of
 from envcheck.cli.options import add_output_options
 from envcheck.cli.output import print_blocks, print_json
 from envcheck.cli.parser import Parser
@@ -50,7 +50,7 @@ def _side(label: str, saved: Saved, matrices: Matrices) -> Side:
     # A list of packages has no metadata and may omit some, so judge only what it does say.
     if saved.snapshot.origin == "log":
         without_log = without_log.with_section("distributions", without_log.distributions, PARTIAL)
-    return Side(label, saved.snapshot, saved.details, assess(without_log, matrices).findings)
+    return Side(label, saved.snapshot, saved.details, findings_of(without_log, matrices))
 
 
 def run(arguments: argparse.Namespace) -> int:

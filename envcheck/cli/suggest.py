@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 
-from envcheck.checker import take_snapshot
+from envcheck.checker import gaps, take_snapshot
 from envcheck.cli.options import add_environment_options, add_output_options, read_policy, read_request
 from envcheck.cli.output import print_result
 from envcheck.cli.parser import Parser
-from envcheck.model.result import Result, Skipped
+from envcheck.model.result import Result
 from envcheck.model.sections import VENDOR_SECTIONS
 from envcheck.rules.engine import is_ignored
 from envcheck.rules.facts import Facts
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     suggestion = suggest(facts, wishes)
     answer, *others = suggestion.findings
     findings = (answer, *(finding for finding in others if not is_ignored(finding, policy.ignore)))
-    skipped = tuple(Skipped(name, coverage.reason) for name, coverage in snapshot.coverage.items() if coverage.reason)
+    skipped = tuple(gaps(snapshot))
     result = Result(snapshot, findings, plan_installation(facts, suggestion._replace(findings=findings)), skipped)
     print_result(arguments, result, suggestion_blocks(result), suggestion_data(suggestion))
     return int(result.fails(policy.fail_on))

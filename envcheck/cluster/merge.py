@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, Hashable, Iterable, NamedTuple, Sequence, TypeVar
 
-from envcheck.checker import gaps
+from envcheck.checker import with_plan
 from envcheck.cluster.comparison import compare
 from envcheck.cluster.member import Member
 from envcheck.cluster.rules.facts import Cluster, NodeFacts
@@ -14,7 +14,6 @@ from envcheck.model.finding import SEVERITIES, Finding
 from envcheck.model.remedy import SetVariable
 from envcheck.model.result import Result, Skipped
 from envcheck.model.text import Message
-from envcheck.plan.merge import make_plan
 from envcheck.report.differences import Difference, Side
 from envcheck.rules.engine import in_order, is_ignored, run_rule
 from envcheck.rules.registry import Rule, import_rules, registered_rules
@@ -114,9 +113,7 @@ def merge(members: Sequence[Member], matrices: Matrices, ignore: Sequence[str] =
     for facts, (own, failed_rules) in zip(everyone, judged):
         facts.cluster = cluster
         further = (found for rule in rules for found in run_rule(rule, facts) if not is_ignored(found, ignore))
-        findings = in_order([*own, *further])
-        skipped = (*gaps(facts.snapshot), *failed_rules, *matrices.skipped)
-        results.append(Result(facts.snapshot, findings, make_plan(facts, findings), skipped))
+        results.append(with_plan(facts, in_order([*own, *further]), failed_rules))
     named = [(member.name, result) for member, result in zip(members, results)]
     shared = _shared_findings(named), _shared_repairs(named), _shared_gaps(named)
     return Merged(members, results, *shared, *compare(cluster, matrices))

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
-from envcheck.checker import assess
+from envcheck.checker import findings_of, with_plan
 from envcheck.explainer.log.reader import attach_log
 from envcheck.fix.rehearse.draft import Draft, is_among
 from envcheck.fix.rehearse.permission import Permission
 from envcheck.fix.rehearse.rehearsal import ProofFailure, Prover
+from envcheck.judge import judge
 from envcheck.knowledge.store import Matrices
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Remedy, Require
 from envcheck.model.result import Result
 from envcheck.model.snapshot import Snapshot
-from envcheck.plan.merge import make_plan
 from envcheck.rules.engine import in_order
 from envcheck.rules.facts import Facts
 
@@ -33,7 +33,7 @@ class EvidenceCollector:
 
     def _findings(self, snapshot: Snapshot, log: str = "") -> tuple[Finding, ...]:
         subject = attach_log(snapshot, log, self._matrices) if log else snapshot
-        return assess(subject, self._matrices, self._permission.ignore).findings
+        return findings_of(subject, self._matrices, self._permission.ignore)
 
     def first(self, snapshot: Snapshot, log: str, prover: Prover) -> Evidence:
         return self._combine(snapshot, [log] if log else [], (), prover)
@@ -72,10 +72,10 @@ class EvidenceCollector:
 
     def result(self, evidence: Evidence, shown: Snapshot, failed: Sequence[tuple[Remedy, ...]] = ()) -> Result:
         """`shown` is the evidence's Snapshot with the hardware that the user gave. `failed` stay out of the plan."""
-        own = assess(shown, self._matrices, self._permission.ignore, self._permission.keep)
-        findings = in_order((*evidence.log_only, *(f for f in own.findings if not is_among(f, evidence.log_only))))
-        plan = make_plan(Facts(shown, self._matrices), findings, self._permission.keep, failed)
-        return own._replace(findings=findings, plan=plan)
+        facts = Facts(shown, self._matrices)
+        own, failed_rules = judge(facts, self._permission.ignore)
+        findings = in_order((*evidence.log_only, *(f for f in own if not is_among(f, evidence.log_only))))
+        return with_plan(facts, findings, failed_rules, self._permission.keep, failed)
 
 
 def _is_same(one: Finding, other: Finding) -> bool:

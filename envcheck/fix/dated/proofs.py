@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Collection, Iterator, NamedTuple, Sequence
 
-from envcheck.checker import assess
+from envcheck.checker import findings_of
 from envcheck.explainer.causes.owners import owners_of
 from envcheck.explainer.log.reader import attach_log
 from envcheck.fix.dated.entry_code import Use, uses_of
@@ -84,7 +84,7 @@ def import_proofs(facts: Facts, scripts: Sequence[str]) -> list[str]:
 
 def diagnose(facts: Facts, proof: Proof, failure: ProofFailure, ignore: Sequence[str]) -> FailedProof:
     snapshot = attach_log(facts.snapshot, failure.output[-20000:], facts.matrices)
-    findings = assess(snapshot, facts.matrices, ignore).findings
+    findings = findings_of(snapshot, facts.matrices, ignore)
     causes = tuple(found for found in findings if found.is_alarm and (found.explains or found.proof == proof.code))
     absent = (row for row in facts.matrices.rows(VENDORS) if not hardware_of(snapshot, row.id).can_compute)
     if any(row.errors_without_device and re.search(row.errors_without_device, failure.gist) for row in absent):
