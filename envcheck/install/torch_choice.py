@@ -51,8 +51,10 @@ def choose_torch(workspace: Workspace, base: Draft, wanted: Wanted, days: Releas
         versions = resolver.resolve(resolver.first_limits(day)).versions
     if "torch" not in versions or not listed_version(releases(base.facts.matrices, "torch"), versions["torch"]):
         return TorchChoice(resolver)
-    suggestions = dict(_suggestions(base.facts, wanted, versions))
-    fitting = [found for found in suggestions.values() if found.stack]
+    suggestions = list(_suggestions(base.facts, wanted, versions))
+    if not suggestions:
+        return TorchChoice(resolver)
+    fitting = [found for found in suggestions if found.stack]
     # A mirror of the main index is often all that a rented machine can reach.
     at_hand = [
         found
@@ -75,18 +77,11 @@ def choose_torch(workspace: Workspace, base: Draft, wanted: Wanted, days: Releas
         return TorchChoice(
             resolver, say("install.torch.replaced" if old else "install.torch.new", release=release, old=old)
         )
-    first = next(iter(suggestions.values()), None)
-    if refusals and (first is None or first.stack):
+    if refusals and suggestions[0].stack:
         raise Refused(refusals[0].text)
-    (answer, *_) = first.findings if first else ()
-    raise Refused(
-        say(
-            "install.refused.torch",
-            version=versions["torch"],
-            why=(answer.summary, *answer.evidence),
-            advice=answer.advice,
-        )
-    )
+    answer = suggestions[0].findings[0]
+    why = (answer.summary, *answer.evidence)
+    raise Refused(say("install.refused.torch", version=versions["torch"], why=why, advice=answer.advice))
 
 
 def with_torch_that_cures(fault: FailedProof | None, wanted: Wanted, workspace: Workspace) -> Wanted | None:
@@ -106,16 +101,22 @@ def with_torch_that_cures(fault: FailedProof | None, wanted: Wanted, workspace: 
     return None
 
 
-def _suggestions(facts: Facts, wanted: Wanted, versions: Mapping[str, str]) -> Iterator[tuple[str, Suggestion]]:
+def _suggestions(facts: Facts, wanted: Wanted, versions: Mapping[str, str]) -> Iterator[Suggestion]:
     """For each torch that the project allows: the resolver's own first, then the later ones, then the earlier."""
     table = releases(facts.matrices, "torch")
     listed = list(table)
     start = listed.index(listed_version(table, versions["torch"]))
-    companions = {name: Wish(name, wanted.range_of(name)) for name in TORCH_COMPANIONS if name in versions}
+    ranges = {name: wanted.range_of(name) for name in TORCH_COMPANIONS if name in versions}
+    # A companion that is older or newer than the tables is left to the installer.
+    companions = {
+        name: Wish(name, specifier)
+        for name, specifier in ranges.items()
+        if any(in_range(version, specifier) for version in releases(facts.matrices, name))
+    }
     for version in (*listed[start:], *reversed(listed[:start])):
         with contextlib.suppress(InputError):
             if in_range(version, wanted.range_of("torch")):
-                yield version, suggest(facts, {"torch": Wish("torch", f"=={version}"), **companions})
+                yield suggest(facts, {"torch": Wish("torch", f"=={version}"), **companions})
 
 
 def _with_stack(workspace: Workspace, base: Draft, suggestion: Suggestion) -> Draft:

@@ -121,6 +121,14 @@ def test_the_machines_torch_and_gpu_build_stay(env):
     assert [change["name"] for change in env.installed("--fail-on", "never")["changes"]] == ["app"]
 
 
+def test_a_companion_that_the_tables_do_not_list_is_left_to_the_installer(env):
+    env.release("torch", "2.1.2", "2023-12-14", files=TORCH)
+    env.release("torchvision", "0.2.2", "2019-02-28", requires=["torch"])
+    env.write("requirements.txt", "torch==2.1.2\ntorchvision==0.2.2\n")
+    changes = env.installed("--dry-run")["changes"]
+    assert {change["name"]: change["to"] for change in changes} == {"torch": "2.1.2", "torchvision": "0.2.2"}
+
+
 @heavy
 def test_another_torch_is_shown_before_anything_is_fetched_and_brings_its_companion(env):
     for torch, vision, day in (("2.1.2", "0.16.2", "2023-12-14"), ("2.4.1", "0.19.1", "2024-09-04")):
