@@ -37,6 +37,10 @@ class Request(NamedTuple):
     # The project's files, as `-r` names them.
     requirements: tuple[str, ...] = ()
 
+    def of_real_machine(self) -> Request:
+        """For a repair, which reads the project itself. Hardware that is only assumed must change nothing."""
+        return self._replace(driver=None, gpus=(), requirements=())
+
 
 def open_target(request: Request, matrices: Matrices, environ: Mapping[str, str] = os.environ) -> Target:
     interpreter = probe_interpreter(find_python(request.python, environ), environ, meanwhile=_load_first_probe)

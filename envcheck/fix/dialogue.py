@@ -25,6 +25,10 @@ class Dialogue(Protocol):
         """One of `answers`, or empty. `unasked` is the answer under `--yes`."""
 
 
+def agrees(dialogue: Dialogue, question: Message, unasked: str = "yes") -> bool:
+    return dialogue.choose(question, ("yes", "no"), unasked) == "yes"
+
+
 class MovedPin(NamedTuple):
     pin: ProjectRequirement
     # Empty where the package is removed.

@@ -6,7 +6,7 @@ import os
 from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Sequence
 
 from envcheck.checker import Request
-from envcheck.fix.dialogue import Dialogue, MovedPin
+from envcheck.fix.dialogue import Dialogue, MovedPin, agrees
 from envcheck.fix.rehearse.proposal import Proposal, RepairObstacle
 from envcheck.fix.resolve.workspace import Workspace
 from envcheck.formats.shell import command_line
@@ -88,7 +88,7 @@ class ProjectPins:
             if not is_agreed and may_ask:
                 dialogue.show([Gap(), Paragraph(obstacle.finding.summary, "strong"), Bullets([obstacle.why], indent=2)])
                 # `--yes` agrees to a repair, and not to a change in what the project asks for.
-                is_agreed = dialogue.choose(say("project.fix.ask"), ("yes", "no"), unasked="no") == "yes"
+                is_agreed = agrees(dialogue, say("project.fix.ask"), unasked="no")
             self.released += moves if is_agreed else ()
         return None if len(self.released) > count else [repair.obstacle for repair in repairs]
 

@@ -12,7 +12,7 @@ from envcheck.fix.apply.reversal import LeftAlone
 from envcheck.fix.apply.scheme import InstallScheme, find_scheme, locked
 from envcheck.fix.apply.steps import Change
 from envcheck.fix.bounds import forget_bounds
-from envcheck.fix.dialogue import Dialogue
+from envcheck.fix.dialogue import Dialogue, agrees
 from envcheck.fix.display import undo_blocks
 from envcheck.fix.resolve.workspace import clear_scratch
 from envcheck.model.errors import InputError
@@ -49,7 +49,7 @@ def finish_or_undo_interrupted(scheme: InstallScheme, dialogue: Dialogue, dry_ru
         answer = dialogue.choose(say("fix.ask.unfinished"), ("finish", "undo"), unasked="finish")
     else:
         dialogue.show([Paragraph(say("fix.only-undo"))])
-        answer = "undo" if dialogue.choose(say("fix.ask.undo"), ("yes", "no"), unasked="yes") == "yes" else ""
+        answer = "undo" if agrees(dialogue, say("fix.ask.undo")) else ""
     if not answer:
         raise InputError(say("fix.left-unfinished"))
     blocks: list[Block] = [Paragraph(say("fix.finished"), "good")]
@@ -78,7 +78,7 @@ def undo(request: Request, dialogue: Dialogue, dry_run: bool, environ: Mapping[s
         if dry_run:
             return Undone("planned", changes)
         scheme.require_writable()
-        if dialogue.choose(say("fix.ask.undo"), ("yes", "no"), unasked="yes") != "yes":
+        if not agrees(dialogue, say("fix.ask.undo")):
             return Undone("declined", changes)
         forget_bounds(journal, environ)
         with _moving_files():

@@ -16,7 +16,7 @@ from envcheck.fix.dated.entry_code import script_of
 from envcheck.fix.dated.proofs import import_proofs
 from envcheck.fix.dated.repair import DatedRepairs
 from envcheck.fix.dated.trial_env import keep_bytecode
-from envcheck.fix.dialogue import Dialogue, FixOutcome, Status
+from envcheck.fix.dialogue import Dialogue, FixOutcome, Status, agrees
 from envcheck.fix.display import plan_blocks
 from envcheck.fix.evidence import Evidence, EvidenceCollector
 from envcheck.fix.pins import ProjectPins
@@ -37,7 +37,7 @@ from envcheck.model.remedy import Require
 from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import Message, say
 from envcheck.plan.ownership import is_closed_by_os
-from envcheck.report.overview import overview
+from envcheck.report.overview import title
 from envcheck.rules.facts import Facts
 
 _MOST_ROUNDS = 20
@@ -61,7 +61,7 @@ def run_fix(job: FixJob, dialogue: Dialogue, environ: Mapping[str, str] = os.env
     with locked(scheme):
         finish_or_undo_interrupted(scheme, dialogue, job.dry_run)
         facts = Facts(pins.attach(_look(job, dialogue, environ)), job.matrices)
-        dialogue.show([*list(overview(facts.snapshot))[:1], *pins.blocks(facts)])
+        dialogue.show([title(facts.snapshot), *pins.blocks(facts)])
         absent = sorted(job.permission.keep - set(facts.installed))
         if absent:
             raise InputError(say("fix.keep-absent", names=tuple(absent)))
@@ -74,10 +74,9 @@ def run_fix(job: FixJob, dialogue: Dialogue, environ: Mapping[str, str] = os.env
 
 
 def _look(job: FixJob, dialogue: Dialogue, environ: Mapping[str, str]) -> Snapshot:
-    """At the real hardware: what is only assumed must not change the environment."""
     if job.request.deep:
         dialogue.tell(say("fix.importing"))
-    return take_snapshot(job.request._replace(driver=None, gpus=(), requirements=()), job.matrices, environ)
+    return take_snapshot(job.request.of_real_machine(), job.matrices, environ)
 
 
 class _Rounds:
@@ -128,7 +127,7 @@ class _Rounds:
         require_room(draft, workspace)
         if job.dry_run:
             return self._outcome("planned")._replace(repairs=draft.repairs)
-        if self._dialogue.choose(say("fix.ask.apply"), ("yes", "no"), unasked="yes") != "yes":
+        if not agrees(self._dialogue, say("fix.ask.apply")):
             return self._outcome("declined")
         try:
             self._carry_out(draft)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from typing import BinaryIO
+from typing import BinaryIO, Iterable
 
 _WITHOUT_WAITING = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
 # The other end of a named pipe may be started just after envcheck.
@@ -37,6 +37,11 @@ def read_file(path: str, limit: int = -1) -> bytes:
     """Raises as `open_file` does."""
     with open_file(path) as file:
         return file.read(limit)
+
+
+def write_lines(path: str, lines: Iterable[str]) -> None:
+    with open(path, "w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
 
 
 def open_input(path: str) -> BinaryIO:

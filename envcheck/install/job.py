@@ -16,9 +16,9 @@ from envcheck.fix.dated.limits import Resolution, Wanted, closure
 from envcheck.fix.dated.needed_bounds import of_known_breaks
 from envcheck.fix.dated.resolution import DatedResolver
 from envcheck.fix.dated.search import Found, Goal, ProjectSearch
-from envcheck.fix.dated.staging import with_metadata
+from envcheck.fix.dated.staging import drafted, with_metadata
 from envcheck.fix.dated.trial_env import keep_bytecode
-from envcheck.fix.dialogue import Dialogue
+from envcheck.fix.dialogue import Dialogue, agrees
 from envcheck.fix.recovery import finish_or_undo_interrupted, locate
 from envcheck.fix.rehearse.draft import Draft
 from envcheck.fix.rehearse.trial import is_heavy
@@ -41,11 +41,10 @@ from envcheck.model.bounds import ProvedBound
 from envcheck.model.errors import InputError
 from envcheck.model.project import Project
 from envcheck.model.result import Result
-from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import Message, say
 from envcheck.plan.ownership import is_built_by_pytorch, is_closed_by_os
 from envcheck.probes.packages.project import with_project
-from envcheck.report.overview import overview
+from envcheck.report.overview import title
 from envcheck.rules.facts import Facts
 
 _MOST_USERS = 3
@@ -75,8 +74,8 @@ def run_install(job: InstallJob, dialogue: Dialogue, environ: Mapping[str, str] 
     with locked(scheme):
         finish_or_undo_interrupted(scheme, dialogue, job.dry_run)
         # The entry may be a command that is not installed yet.
-        facts = Facts(_look(job.request._replace(entry=None, deep=False), job, project, environ), job.matrices)
-        dialogue.show([*list(overview(facts.snapshot))[:1], *project_blocks(facts, scripts, bool(job.request.entry))])
+        facts = _look(job.request._replace(entry=None, deep=False), job.matrices, project, environ)
+        dialogue.show([title(facts.snapshot), *project_blocks(facts, scripts, bool(job.request.entry))])
         if is_closed_by_os(facts):
             raise InputError(say("install.usage.managed"))
         if not job.dry_run:
@@ -102,10 +101,8 @@ def _scripts(job: InstallJob) -> list[str]:
     return list(filter(None, [script_of(entry)]))
 
 
-def _look(request: Request, job: InstallJob, project: Project, environ: Mapping[str, str]) -> Snapshot:
-    """At the real hardware: what is only assumed must not change the environment."""
-    request = request._replace(driver=None, gpus=(), requirements=())
-    return with_project(take_snapshot(request, job.matrices, environ), project)
+def _look(request: Request, matrices: Matrices, project: Project, environ: Mapping[str, str]) -> Facts:
+    return Facts(with_project(take_snapshot(request.of_real_machine(), matrices, environ), project), matrices)
 
 
 class _Installation:
@@ -121,10 +118,8 @@ class _Installation:
         self._torch: Message = ""
 
     def result(self) -> Result:
-        job = self._job
-        return assess(
-            with_assumed_hardware(self._workspace.facts.snapshot, job.request, job.matrices), job.matrices, job.ignore
-        )
+        job, snapshot = self._job, self._workspace.facts.snapshot
+        return assess(with_assumed_hardware(snapshot, job.request, job.matrices), job.matrices, job.ignore)
 
     def run(self) -> InstallOutcome:
         job, workspace = self._job, self._workspace
@@ -132,10 +127,10 @@ class _Installation:
         asked = _with_undeclared_torch(ask_for(self._project, workspace, job.may_build), uses)
         ignore = (*job.ignore, *(f"unmet-requirement:{name}" for name in asked.without_dependencies))
         entry = job.request.entry or next(iter(self._scripts), None)
-        goal = Goal(asked.wanted, uses, entry, bool(job.request.entry), (), ignore, asked.lines, job.accepts_failure)
+        goal = Goal(uses, entry, bool(job.request.entry), (), ignore, asked.lines, job.accepts_failure)
         found = None if job.day else self._as_it_is(asked, goal)
         if found:
-            return self._finish(found, goal)
+            return self._finish(found, asked.wanted)
         workspace.tell(say("install.resolving"))
         day = job.day or project_day(asked, self._project.files, self._days, workspace.environ)
         searched = self._search(asked, goal, day)
@@ -144,8 +139,8 @@ class _Installation:
         ):
             # Where no such torch can be had, the first failure is the one to report.
             with contextlib.suppress(Refused):
-                searched = self._search(asked._replace(wanted=wanted), goal._replace(wanted=wanted), day)
-        return self._finish(searched, goal) if isinstance(searched, Found) else searched
+                searched = self._search(asked._replace(wanted=wanted), goal, day)
+        return self._finish(searched, asked.wanted) if isinstance(searched, Found) else searched
 
     def _search(self, asked: Asked, goal: Goal, day: str) -> Found | InstallOutcome:
         """An outcome, where it stops before the large downloads."""
@@ -156,7 +151,7 @@ class _Installation:
             return ended
         if self._torch:
             resolver = DatedResolver(workspace, with_metadata(resolver.base, workspace), asked.wanted, self._days)
-        return ProjectSearch(workspace, resolver, goal, self._days).run(resolver.first_limits(day))
+        return ProjectSearch(workspace, resolver, goal).run(resolver.first_limits(day))
 
     def _choose_torch(self, asked: Asked, day: str) -> TorchChoice:
         """This is the first resolution. A release whose metadata the installer cannot read is read here instead."""
@@ -181,23 +176,24 @@ class _Installation:
         ):
             return None
         resolver = DatedResolver(self._workspace, asked.base, asked.wanted, self._days)
-        return ProjectSearch(self._workspace, resolver, goal, self._days).without_changes()
+        return ProjectSearch(self._workspace, resolver, goal).without_changes()
 
     def _agree_to_large_downloads(self, resolver: DatedResolver, goal: Goal, day: str) -> InstallOutcome | None:
-        resolution = resolver.resolve(resolver.first_limits(day))
-        draft = ProjectSearch(self._workspace, resolver, goal, self._days).draft_for(resolution)
+        resolution = resolver.resolve_on(day)
+        draft = drafted(resolver.base, resolution, resolver.wanted, goal.lines)
         if not any(
             is_heavy(draft.facts, name) and not self._workspace.is_staged(fetch)
             for name, fetch in draft.fetches.items()
         ):
             return None
-        plan = self._plan(resolution, draft)
+        return self._stop_unless_agreed(self._plan(resolution, draft), draft, say("install.ask.download"))
+
+    def _stop_unless_agreed(self, plan: InstallPlan, draft: Draft, question: Message) -> InstallOutcome | None:
         self._dialogue.show(plan_blocks(plan))
         require_room(draft, self._workspace)
         if self._job.dry_run:
             return InstallOutcome("planned", self.result(), plan)
-        is_agreed = self._dialogue.choose(say("install.ask.download"), ("yes", "no"), unasked="yes") == "yes"
-        return None if is_agreed else InstallOutcome("declined", self.result(), plan)
+        return None if agrees(self._dialogue, question) else InstallOutcome("declined", self.result(), plan)
 
     def _plan(self, resolution: Resolution, draft: Draft) -> InstallPlan:
         limits = resolution.limits
@@ -213,35 +209,29 @@ class _Installation:
             versions={name: draft.facts.version(name) for name in sorted(draft.fetches)},
         )
 
-    def _finish(self, found: Found, goal: Goal) -> InstallOutcome:
+    def _finish(self, found: Found, wanted: Wanted) -> InstallOutcome:
         best, workspace = found.best, self._workspace
         if best.fault:
             return InstallOutcome(
                 "refused", self.result(), impasse=refusals.of_fault(best.facts, best.fault, found.tries)
             )
         limits = best.resolution.limits
-        names = closure(best.facts, [*(item.name for item in goal.wanted.requirements), *limits.added, *limits.bounds])
+        names = closure(best.facts, [*(item.name for item in wanted.requirements), *limits.added, *limits.bounds])
         versions = {name: best.facts.version(name) for name in sorted(names) if not best.facts.installed[name].source}
         plan = self._plan(best.resolution, best.draft)._replace(
             is_tried=True, passed=best.passed, failed=found.given_up, versions=versions
         )
         if not plan.changes:
             return InstallOutcome("unchanged", self.result(), plan)
-        self._dialogue.show(plan_blocks(plan))
-        require_room(best.draft, workspace)
-        if self._job.dry_run:
-            return InstallOutcome("planned", self.result(), plan)
-        if self._dialogue.choose(say("fix.ask.apply"), ("yes", "no"), unasked="yes") != "yes":
-            return InstallOutcome("declined", self.result(), plan)
+        if stopped := self._stop_unless_agreed(plan, best.draft, say("fix.ask.apply")):
+            return stopped
         with all_or_nothing(workspace.scheme, None, self._dialogue) as journal:
             workspace.tell(say("fix.applying"))
             journal.apply(plan.changes, prepare(best.draft, workspace, journal))
             workspace.tell(say("fix.checking-again"))
-            workspace.facts = Facts(
-                _look(self._job.request, self._job, self._project, workspace.environ), self._job.matrices
-            )
+            workspace.facts = _look(self._job.request, self._job.matrices, self._project, workspace.environ)
         keep_bytecode(workspace, journal.record.steps)
-        kept = record_bounds(journal, _bounds_to_keep(found, goal.wanted, names, workspace.facts), workspace.facts)
+        kept = record_bounds(journal, _bounds_to_keep(found, wanted, names, workspace.facts), workspace.facts)
         return InstallOutcome("changed", self.result(), plan, None, journal.folder, kept)
 
 

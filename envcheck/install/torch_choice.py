@@ -39,7 +39,7 @@ class TorchChoice(NamedTuple):
 def choose_torch(workspace: Workspace, base: Draft, wanted: Wanted, days: ReleaseDays, day: str) -> TorchChoice:
     resolver = DatedResolver(workspace, base, wanted, days)
     try:
-        versions = resolver.resolve(resolver.first_limits(day)).versions
+        versions = resolver.resolve_on(day).versions
     except Refused as refusal:
         if (
             "torch" not in resolver.held
@@ -48,7 +48,7 @@ def choose_torch(workspace: Workspace, base: Draft, wanted: Wanted, days: Releas
         ):
             raise
         resolver = DatedResolver(workspace, base, wanted, days, free=["torch"])
-        versions = resolver.resolve(resolver.first_limits(day)).versions
+        versions = resolver.resolve_on(day).versions
     if "torch" not in versions or not listed_version(releases(base.facts.matrices, "torch"), versions["torch"]):
         return TorchChoice(resolver)
     suggestions = list(_suggestions(base.facts, wanted, versions))
@@ -68,7 +68,7 @@ def choose_torch(workspace: Workspace, base: Draft, wanted: Wanted, days: Releas
     ):
         try:
             resolver = DatedResolver(workspace, _with_stack(workspace, base, found), wanted, days)
-            resolver.resolve(resolver.first_limits(day))
+            resolver.resolve_on(day)
         except Refused as refusal:
             refusals.append(refusal)
             continue

@@ -1,6 +1,6 @@
 """An installed distribution, or one that a log lists."""
 
-from typing import Literal, Mapping, NamedTuple, Tuple
+from typing import Dict, Iterable, Literal, Mapping, NamedTuple, Tuple
 
 Kind = Literal["dist-info", "egg-info", "egg", "egg-zip", "egg-link", "editable", "listed"]
 
@@ -44,9 +44,27 @@ class Distribution(NamedTuple):
         return self.version.partition("+")[2]
 
     @property
+    def version_with_build(self) -> str:
+        """With the `+cu121` that the main index leaves out."""
+        return self.version + (f"+{self.build}" if self.build and not self.local_version else "")
+
+    @property
     def is_egg(self) -> bool:
         return self.kind in ("egg", "egg-zip")
 
     @property
+    def own_path(self) -> str:
+        """What stands for it in its folder: the egg, or the metadata."""
+        return self.location if self.is_egg else self.metadata_path
+
+    @property
     def is_editable(self) -> bool:
         return self.kind in ("egg-link", "editable")
+
+
+def first_copies(distributions: Iterable[Distribution]) -> Dict[str, Distribution]:
+    """By name, the copy that Python finds first."""
+    first: Dict[str, Distribution] = {}
+    for distribution in distributions:
+        first.setdefault(distribution.name, distribution)
+    return first

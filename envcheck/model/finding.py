@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Sequence
 
 from envcheck.model.remedy import Remedy
 from envcheck.model.text import Message, Text
@@ -85,6 +85,18 @@ class Finding(NamedTuple):
     @property
     def is_alarm(self) -> bool:
         return self.severity != "note"
+
+    @property
+    def options(self) -> list[tuple[Remedy, ...]]:
+        """Each way to mend it, the best first."""
+        return [option for option in (self.remedies, *self.alternatives) if option]
+
+    @property
+    def all_remedies(self) -> list[Remedy]:
+        return [remedy for option in self.options for remedy in option]
+
+    def with_options(self, options: Sequence[tuple[Remedy, ...]]) -> Finding:
+        return self._replace(remedies=options[0] if options else (), alternatives=tuple(options[1:]))
 
     def names_library(self, *stems: str) -> bool:
         """Whether it is about a library with one of these in its name, or the log's line names one."""

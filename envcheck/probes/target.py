@@ -9,7 +9,7 @@ from typing import Mapping
 from envcheck.formats.files import read_file
 from envcheck.formats.metadata import RecordEntry, parse_record
 from envcheck.knowledge.store import Matrices
-from envcheck.model.distribution import Distribution
+from envcheck.model.distribution import Distribution, first_copies
 from envcheck.model.interpreter import Interpreter
 from envcheck.model.text import Text
 
@@ -32,6 +32,14 @@ def list_folder(path: str) -> list[str]:
         return sorted(os.listdir(path))
     except (OSError, ValueError):
         return []
+
+
+def modified_at(path: str) -> float:
+    """Zero where it cannot be told."""
+    try:
+        return os.stat(path).st_mtime
+    except OSError:
+        return 0
 
 
 def is_forbidden(path: str) -> bool:
@@ -79,9 +87,8 @@ class Target:
 
     def set_distributions(self, distributions: tuple[Distribution, ...]) -> None:
         self.distributions = distributions
-        self.installed, self.shippers = {}, {}
+        self.installed, self.shippers = first_copies(distributions), {}
         for distribution in distributions:
-            self.installed.setdefault(distribution.name, distribution)
             for module in distribution.modules:
                 self.shippers.setdefault(module, []).append(distribution)
 

@@ -6,7 +6,7 @@ from typing import Callable, Iterator, NamedTuple, Sequence
 
 from envcheck.formats import details
 from envcheck.locales import render
-from envcheck.model.distribution import Distribution
+from envcheck.model.distribution import Distribution, first_copies
 from envcheck.model.result import Result
 from envcheck.model.saved import Identity, Saved
 from envcheck.model.snapshot import Snapshot
@@ -79,17 +79,12 @@ class BugReport(NamedTuple):
         return before.replace("envcheck-snapshot-", "envcheck snapshot ") + begin + rest
 
 
-def _release(distribution: Distribution) -> str:
-    build = f"+{distribution.build}" if distribution.build and not distribution.local_version else ""
-    return distribution.version + build
-
-
 def _environment(saved: Saved) -> list[str]:
     """Under collect_env's own English labels, which maintainers search for."""
     snapshot, host, interpreter = saved.snapshot, saved.snapshot.host, saved.snapshot.interpreter
-    installed = {distribution.name: distribution for distribution in reversed(snapshot.distributions)}
+    installed = first_copies(snapshot.distributions)
     torch, vllm = (installed.get(name, Distribution(name)) for name in ("torch", "vllm"))
-    cudnn = (found.version for name, found in installed.items() if name.startswith("nvidia-cudnn-cu"))
+    cudnn = (found.version for name, found in reversed(installed.items()) if name.startswith("nvidia-cudnn-cu"))
     gpus = [
         f"GPU {index}: {gpu.name}, compute capability {gpu.capability or '?'}, {gpu.memory_total_mib or '?'} MiB"
         for index, gpu in enumerate(all_gpus(snapshot))
@@ -100,11 +95,11 @@ def _environment(saved: Saved) -> list[str]:
         "Accelerator toolkit": ", ".join(hardware.runtime for hardware in others if hardware.runtime),
     }
     facts = {
-        "PyTorch version": _release(torch),
+        "PyTorch version": torch.version_with_build,
         details.TORCH_DEBUG: "",
         "CUDA used to build PyTorch": torch.cuda,
         "ROCM used to build PyTorch": torch.build[4:] if torch.build.startswith("rocm") else "",
-        "vLLM version": _release(vllm),
+        "vLLM version": vllm.version_with_build,
         "OS": f"{host.os_name} ({host.machine})" if host.os_name else "",
         "Kernel": host.kernel,
         "Libc version": host.glibc and f"glibc-{host.glibc}",
@@ -131,7 +126,7 @@ def _packages(snapshot: Snapshot) -> Iterator[str]:
         )
         seen.add(found.name)
         note = ", ".join(filter(None, marks))
-        yield f"{found.name}=={_release(found)}" + (f"  # {note}" if note else "")
+        yield f"{found.name}=={found.version_with_build}" + (f"  # {note}" if note else "")
 
 
 def _quoted(result: Result) -> list[str]:

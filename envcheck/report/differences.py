@@ -9,7 +9,7 @@ from envcheck.formats import details
 from envcheck.formats.versions import numbers
 from envcheck.knowledge.store import Matrices
 from envcheck.knowledge.suspects import weight_of
-from envcheck.model.distribution import Distribution
+from envcheck.model.distribution import Distribution, first_copies
 from envcheck.model.finding import Finding
 from envcheck.model.sections import VENDOR_SECTIONS
 from envcheck.model.snapshot import Snapshot
@@ -140,9 +140,9 @@ def _are_same_cards(sides: Sequence[Side]) -> bool:
 
 
 def _release(found: Distribution, names_build: bool, names_kind: bool) -> str:
-    build = f"+{found.build}" if names_build and found.build and not found.local_version else ""
+    version = found.version_with_build if names_build else found.version
     kind = found.kind if found.is_egg or found.is_editable else "conda" if found.installer == "conda" else ""
-    return found.version + build + (f" ({kind})" if kind and names_kind else "")
+    return version + (f" ({kind})" if kind and names_kind else "")
 
 
 def _package_values(sides: Sequence[Side], copies: Sequence[Distribution | None]) -> Values:
@@ -162,7 +162,7 @@ def _package_values(sides: Sequence[Side], copies: Sequence[Distribution | None]
 
 def _packages(sides: Sequence[Side], matrices: Matrices, accused: Collection[str]) -> Iterator[Difference]:
     """`accused` are named by a finding that only some sides have."""
-    installed = [{found.name: found for found in reversed(side.snapshot.distributions)} for side in sides]
+    installed = [first_copies(side.snapshot.distributions) for side in sides]
     failures = [failure for side in sides for failure in side.snapshot.log.failures]
     failing = {frame.package for failure in failures for frame in failure.frames}
     has_freeze = any(side.snapshot.origin == "log" for side in sides)

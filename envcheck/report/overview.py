@@ -7,7 +7,7 @@ from typing import Iterator
 
 from envcheck.knowledge.store import Matrices
 from envcheck.knowledge.vendors import VENDORS
-from envcheck.model.distribution import Distribution
+from envcheck.model.distribution import first_copies
 from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import Message, say
 from envcheck.report.document import Block, Paragraph, Table
@@ -31,11 +31,6 @@ _BOXES = {
 def gibibytes(size: float) -> str:
     value = size / 2**30
     return f"{value:.0f} GiB" if value >= 10 else f"{value:.1f} GiB"
-
-
-def _release(distribution: Distribution) -> str:
-    build = f"+{distribution.build}" if distribution.build and not distribution.local_version else ""
-    return f"{distribution.name} {distribution.version}{build}".strip()
 
 
 def _system(snapshot: Snapshot) -> list[Message]:
@@ -71,25 +66,31 @@ def gpu_words(snapshot: Snapshot) -> list[Message]:
 
 
 def _stack(snapshot: Snapshot) -> list[Message]:
-    first = {distribution.name: distribution for distribution in reversed(snapshot.distributions)}
-    parts: list[Message] = [_release(first[name]) for name in _STACK.split() if name in first]
+    first = first_copies(snapshot.distributions)
+    parts: list[Message] = [
+        f"{name} {first[name].version_with_build}".strip() for name in _STACK.split() if name in first
+    ]
     if snapshot.is_complete("distributions"):
         parts.append(say("report.packages", count=len(first)))
     return parts
 
 
-def overview(snapshot: Snapshot) -> Iterator[Block]:
-    interpreter = snapshot.interpreter
+def title(snapshot: Snapshot) -> Paragraph:
     if snapshot.origin == "log":
-        yield Paragraph(say("report.from-log"), "strong")
-    else:
-        key = "report.from-report" if snapshot.origin == "report" else "report.checking"
-        values = {"python": interpreter.executable, "version": interpreter.version, "kind": interpreter.kind}
-        yield Paragraph(say(key, **values), "strong")
+        return Paragraph(say("report.from-log"), "strong")
+    key = "report.from-report" if snapshot.origin == "report" else "report.checking"
+    interpreter = snapshot.interpreter
+    return Paragraph(
+        say(key, python=interpreter.executable, version=interpreter.version, kind=interpreter.kind), "strong"
+    )
+
+
+def overview(snapshot: Snapshot) -> Iterator[Block]:
+    yield title(snapshot)
     sections = {"system": _system(snapshot), "gpu": gpu_words(snapshot), "stack": _stack(snapshot)}
     sections["project"] = [*snapshot.project.files]
-    if snapshot.origin == "log" and interpreter.version:
-        sections["stack"].insert(0, f"Python {interpreter.version}")
+    if snapshot.origin == "log" and snapshot.interpreter.version:
+        sections["stack"].insert(0, f"Python {snapshot.interpreter.version}")
     known = {name: tuple(filter(None, parts)) for name, parts in sections.items()}
     rows = [(say(f"report.row.{name}"), say("report.list", items=parts)) for name, parts in known.items() if parts]
     if rows:

@@ -10,7 +10,7 @@ from envcheck.formats.requirements import Requirement, extras_named, parse_requi
 from envcheck.formats.versions import in_range, normalise_name, satisfies, without_local_versions
 from envcheck.knowledge.store import Matrices
 from envcheck.model.bounds import ProvedBound
-from envcheck.model.distribution import Distribution
+from envcheck.model.distribution import Distribution, first_copies
 from envcheck.model.project import ProjectRequirement
 from envcheck.model.snapshot import Snapshot
 from envcheck.rules.gpu.policy import Policy
@@ -33,11 +33,7 @@ class Facts:
 
     @functools.cached_property
     def installed(self) -> Mapping[str, Distribution]:
-        """By name, the copy that Python finds first."""
-        first: dict[str, Distribution] = {}
-        for distribution in self.snapshot.distributions:
-            first.setdefault(distribution.name, distribution)
-        return first
+        return first_copies(self.snapshot.distributions)
 
     @functools.cached_property
     def policy(self) -> Policy:

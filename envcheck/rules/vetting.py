@@ -41,16 +41,15 @@ def _names_in(facts: Facts, option: Iterable[Remedy]) -> Iterator[str]:
 
 
 def _vetted(facts: Facts, finding: Finding, allowed: set[str]) -> Finding:
-    options = [option for option in (finding.remedies, *finding.alternatives) if option]
-    names = tuple(dict.fromkeys(name for option in options for name in _names_in(facts, option) if name not in allowed))
+    names = tuple(dict.fromkeys(name for name in _names_in(facts, finding.all_remedies) if name not in allowed))
     if not names:
         return finding
-    first, *others = [option for option in options if allowed.issuperset(_names_in(facts, option))] or [()]
+    left = [option for option in finding.options if allowed.issuperset(_names_in(facts, option))]
     origin = facts.snapshot.origin
     source = "report" if origin == "report" else "log" if finding.explains or origin == "log" else "folder"
     added = {"own_summary": finding.summary, "own_advice": finding.advice, "unvetted": names}
     wording = Text("plan.unvetted", {**finding.wording.values, **added, "named_by": say(f"plan.named-by.{source}")})
-    return finding._replace(wording=wording, remedies=first, alternatives=tuple(others))
+    return finding.with_options(left)._replace(wording=wording)
 
 
 def without_unvetted_packages(facts: Facts, findings: Sequence[Finding]) -> Sequence[Finding]:

@@ -10,7 +10,7 @@ from envcheck.cluster.member import Member
 from envcheck.formats.versions import in_range, numbers
 from envcheck.knowledge.packages import name_list
 from envcheck.knowledge.store import Matrices
-from envcheck.model.distribution import Distribution
+from envcheck.model.distribution import Distribution, first_copies
 from envcheck.model.node import DriverShell
 from envcheck.rules.facts import Facts
 
@@ -42,10 +42,7 @@ class Cluster:
         self.workers = [member for member in self.answered if self.takes_work(member)]
         self.driver = next((member for member in members if member.node.shell), None)
         self.shell = (self.driver and self.driver.node.shell) or DriverShell()
-        self.installed = {
-            member.name: {found.name: found for found in reversed(member.snapshot.distributions)}
-            for member in self.answered
-        }
+        self.installed = {member.name: first_copies(member.snapshot.distributions) for member in self.answered}
 
     def takes_work(self, member: Member) -> bool:
         """Where some nodes have GPUs, one without runs no model, and may well have another image."""

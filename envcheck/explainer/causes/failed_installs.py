@@ -31,8 +31,6 @@ def _repeats(remedy: Remedy, failed: Require) -> bool:
 
 def without_failed_installs(finding: Finding, failed: Sequence[Require]) -> Finding:
     """Of a finding about the environment. Those that are read from the log have taken the failure into account."""
-    options = [option for option in (finding.remedies, *finding.alternatives) if option]
+    options = finding.options
     left = [option for option in options if not any(_repeats(remedy, each) for remedy in option for each in failed)]
-    if len(left) == len(options):
-        return finding
-    return finding._replace(remedies=left[0] if left else (), alternatives=tuple(left[1:]))
+    return finding if len(left) == len(options) else finding.with_options(left)

@@ -77,8 +77,7 @@ def _by_packages(error: _LoggedError, cause: Finding) -> Likelihood:
     is_other_break = cause.id == "known-break" and error.kind in ("break", "fault")
     if len(named & error.involved) > 1 and not is_other_break:
         return Likelihood.SURE if cause.area == "binary" or first in error.at_fault else Likelihood.POSSIBLE
-    remedies = (remedy for option in (finding.remedies, *finding.alternatives) for remedy in option)
-    is_searched = any(isinstance(remedy, FindRelease) and not remedy.is_guess for remedy in remedies)
+    is_searched = any(isinstance(remedy, FindRelease) and not remedy.is_guess for remedy in finding.all_remedies)
     has_own_cure = error.kind == "break" or is_searched
     if first in finding.packages[:2] and not (has_own_cure or is_other_break or error.is_vague):
         return Likelihood.LIKELY if cause.area == finding.area or first == finding.packages[0] else Likelihood.POSSIBLE

@@ -8,12 +8,11 @@ from typing import Callable, Iterator, Sequence
 from envcheck.formats.requirements import extras_named, parse_requirement
 from envcheck.formats.versions import normalise_name
 from envcheck.knowledge.modules import distribution_for
-from envcheck.knowledge.vendors import VENDORS
 from envcheck.model.finding import Finding, Subject
 from envcheck.model.text import Text, say
 from envcheck.model.trials import Trial
 from envcheck.rules.facts import Facts
-from envcheck.rules.gpu.vendors import hardware_of
+from envcheck.rules.gpu.vendors import is_for_lack_of_device
 from envcheck.rules.registry import rule
 
 # Given the facts with a log: the environment's findings, linked to that log, and those that the log adds.
@@ -38,11 +37,7 @@ def _wants_an_extra(facts: Facts, trial: Trial) -> bool:
 
 def _excuse(facts: Facts, trial: Trial) -> str:
     """Why a failure says nothing against the environment; empty where it does."""
-    absent = [
-        vendor for vendor in facts.matrices.rows(VENDORS) if not hardware_of(facts.snapshot, vendor.id).can_compute
-    ]
-    patterns = filter(None, (vendor.errors_without_device for vendor in absent))
-    if not trial.signal and any(re.search(pattern, _last_line(trial)) for pattern in patterns):
+    if not trial.signal and is_for_lack_of_device(facts, _last_line(trial)):
         return "trials.needs-gpu"
     is_asked_for = trial.code in facts.snapshot.import_order.direct_imports
     return "trials.needs-extra" if not is_asked_for and _wants_an_extra(facts, trial) else ""

@@ -8,8 +8,9 @@ from typing import Iterator, Sequence
 
 from envcheck.formats.metadata import parse_record
 from envcheck.formats.requirements import parse_requirement
-from envcheck.model.distribution import Distribution
+from envcheck.model.distribution import Distribution, first_copies
 from envcheck.model.log import Failure
+from envcheck.probes.target import read_text
 
 _NAMED = re.compile(
     r"(?P<path>[A-Za-z_][\w.]{0,160})\(\) (?:got|missing|takes) "
@@ -21,13 +22,7 @@ _MOST_FAILURES = 3
 
 
 def _read(path: str) -> str:
-    try:
-        if not os.path.isfile(path):
-            return ""
-        with open(path, "rb") as file:
-            return file.read(_LARGEST_FILE).decode("utf-8", "replace")
-    except (OSError, ValueError):
-        return ""
+    return read_text(path, _LARGEST_FILE)
 
 
 def _source(found: Distribution, module: str) -> str:
@@ -88,8 +83,8 @@ def _callee(failure: Failure, installed: dict[str, Distribution], shipped: dict[
 
 
 def with_callees(failures: Sequence[Failure], distributions: Sequence[Distribution]) -> tuple[Failure, ...]:
-    installed = {found.name: found for found in reversed(distributions)}
-    shipped = {module: found for found in installed.values() for module in found.modules}
+    installed = first_copies(distributions)
+    shipped = {module: found for found in reversed(installed.values()) for module in found.modules}
     callees: dict[str, str] = {}
     for failure in reversed(failures):
         is_refusal = failure.kind in ("TypeError", "AttributeError") and _NAMED.match(failure.message)

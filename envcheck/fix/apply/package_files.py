@@ -9,10 +9,10 @@ from typing import Collection, Iterable, Iterator
 
 from envcheck.fix.apply.moves import files_under, is_folder
 from envcheck.fix.apply.scheme import InstallScheme, is_within, resolved
-from envcheck.formats.files import read_file
 from envcheck.formats.metadata import parse_record
 from envcheck.model.distribution import Distribution
 from envcheck.model.remedy import DropLine
+from envcheck.probes.target import read_bytes
 
 _BYTECODE = re.compile(r"(.*[/\\])__pycache__[/\\]([^/\\]+?)\.(?:cpython|pypy)[^/\\]*\.pyc")
 
@@ -36,8 +36,7 @@ def bytecode_in(folder: str) -> dict[str, list[str]]:
 
 
 def _text(path: str) -> str:
-    is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
-    return read_file(path).decode("utf-8", "surrogateescape") if is_readable else ""
+    return read_bytes(path).decode("utf-8", "surrogateescape")
 
 
 def recorded_files(metadata: str, moved_to: str = "") -> dict[str, str]:
@@ -71,7 +70,7 @@ def leaving_paths(
     leaving: Collection[Distribution], staying: Iterable[Distribution], scheme: InstallScheme
 ) -> list[str]:
     """As few paths as cover their files. A file stays if another distribution lists it too, or if nobody does."""
-    whole = {resolved(found.location if found.is_egg else found.metadata_path) for found in leaving}
+    whole = {resolved(found.own_path) for found in leaving}
     files = {file for found in leaving if not found.is_egg for file in _files(found)}
     for found in staying if files else ():
         files.difference_update(recorded_files(resolved(found.metadata_path)))

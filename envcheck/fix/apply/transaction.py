@@ -20,6 +20,7 @@ from envcheck.model.distribution import Distribution
 from envcheck.model.errors import InputError
 from envcheck.model.remedy import EditSource, Quarantine
 from envcheck.model.text import say
+from envcheck.probes.target import read_text
 
 # A wheel of compiled code unpacks to between two and three times its size.
 _UNPACKED_FOR_EACH_BYTE = 3
@@ -35,9 +36,7 @@ def _leaving(draft: Draft, workspace: Workspace) -> list[Distribution]:
     return [
         found
         for found in workspace.facts.snapshot.distributions
-        if found.name in draft.touched
-        and found.installer != "os"
-        and workspace.scheme.holds(found.location if found.is_egg else found.metadata_path)
+        if found.name in draft.touched and found.installer != "os" and workspace.scheme.holds(found.own_path)
     ]
 
 
@@ -65,7 +64,7 @@ def _saving_is_copying(path: str, scheme: InstallScheme) -> bool:
     home = nearest_existing(scheme.home)
     if os.stat(os.path.dirname(path)).st_dev != os.stat(home).st_dev:
         return True
-    mounts = read_file("/proc/self/mounts").decode(errors="replace") if os.path.exists("/proc/self/mounts") else ""
+    mounts = read_text("/proc/self/mounts")
     kinds = {fields[1]: fields[2] for fields in map(str.split, mounts.splitlines()) if len(fields) > 2}
     point = max((point for point in kinds if point == home or is_within(home, point)), key=len, default="")
     return "overlay" in kinds.get(point, "")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from envcheck.fix.dated.days import ANY_DAY, ReleaseDays, shifted
+from envcheck.fix.dated.days import ANY_DAY, shifted
 from envcheck.fix.dated.entry_code import Use
-from envcheck.fix.dated.limits import Limits, Wanted
+from envcheck.fix.dated.limits import Limits
 from envcheck.fix.dated.proofs import FailedProof
 from envcheck.fix.dated.resolution import DatedResolver
 from envcheck.fix.rehearse.trial import is_heavy
@@ -15,7 +15,6 @@ from envcheck.knowledge.modules import distribution_for
 from envcheck.knowledge.packages import name_map
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Remedy, Require
-from envcheck.plan.ownership import is_built_by_pytorch
 from envcheck.rules.facts import Facts
 
 # In days. A pin may be older than the rest of its project, and a release may have been broken on the day it came out.
@@ -33,15 +32,12 @@ def with_undeclared(facts: Facts, limits: Limits, uses: Sequence[Use]) -> Iterat
 
 
 class Guesser:
-    def __init__(self, resolver: DatedResolver, wanted: Wanted, days: ReleaseDays, installed: Facts) -> None:
+    def __init__(self, resolver: DatedResolver) -> None:
         self._resolver = resolver
-        self._wanted = wanted
-        self._days = days
-        self._installed = installed
 
     def from_remedies(self, facts: Facts, limits: Limits, findings: Sequence[Finding]) -> Iterator[Limits]:
         """`facts` is the environment that `limits` gave."""
-        for option in (option for finding in findings for option in (finding.remedies, *finding.alternatives)):
+        for option in (option for finding in findings for option in finding.options):
             changed = self._with_remedies(facts, limits, option)
             if changed and changed != limits:
                 yield changed
@@ -57,7 +53,7 @@ class Guesser:
             elif satisfies(facts.version(name), specifier):
                 continue
             if name in self._resolver.held or not is_satisfiable(
-                specifier, self._wanted.range_of(name), limits.bounds.get(name, "")
+                specifier, self._resolver.wanted.range_of(name), limits.bounds.get(name, "")
             ):
                 return None
             limits = limits.with_bound(name, specifier) if specifier else limits
@@ -66,10 +62,7 @@ class Guesser:
     def _is_beyond_days(self, cause: Finding) -> bool:
         """It surely lies in the releases of packages that are all pinned or held."""
         asks_for_release = any(isinstance(remedy, Require) and remedy.specifier for remedy in cause.remedies)
-        names = cause.packages
-        if "torch" in self._resolver.held:  # its companions go with it
-            names = tuple(name for name in names if not is_built_by_pytorch(self._installed, name))
-        return cause.severity == "error" and asks_for_release and not any(map(self._resolver.may_move, names))
+        return cause.severity == "error" and asks_for_release and not any(map(self._resolver.may_move, cause.packages))
 
     def from_suspects(self, facts: Facts, limits: Limits, fault: FailedProof) -> Iterator[Limits]:
         movable = list(filter(self._resolver.may_move, fault.suspects))
@@ -88,7 +81,7 @@ class Guesser:
                 together = self._on_day(together, name, limits.day_of(name))
             yield together
         # Two packages that meet agreed on the day that one of them came out.
-        released = {name: self._days.of_release(name, facts.version(name)) for name in fault.suspects[:3]}
+        released = {name: self._resolver.days.of_release(name, facts.version(name)) for name in fault.suspects[:3]}
         for name in movable[:2]:
             for day in sorted(filter(None, released.values())):
                 if day < released.get(name, ""):
@@ -105,7 +98,7 @@ class Guesser:
             yield self._with_project_day(limits, shifted(limits.day, project_step))
 
     def _on_day(self, limits: Limits, name: str, day: str) -> Limits:
-        taken_back = limits.taken_back | ({name} & self._installed.installed.keys())
+        taken_back = limits.taken_back | ({name} & self._resolver.base.facts.installed.keys())
         return limits.with_day(name, day)._replace(taken_back=taken_back, followers=limits.followers - {name})
 
     def _with_project_day(self, limits: Limits, day: str) -> Limits:

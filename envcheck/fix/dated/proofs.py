@@ -11,11 +11,10 @@ from envcheck.explainer.log.reader import attach_log
 from envcheck.fix.dated.entry_code import Use, uses_of
 from envcheck.fix.rehearse.rehearsal import ProofFailure, main_module
 from envcheck.knowledge.packages import name_list
-from envcheck.knowledge.vendors import VENDORS
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import SetVariable, SystemPackage
 from envcheck.rules.facts import Facts
-from envcheck.rules.gpu.vendors import hardware_of
+from envcheck.rules.gpu.vendors import is_for_lack_of_device
 
 _MOST_SUSPECTS = 4
 
@@ -86,8 +85,7 @@ def diagnose(facts: Facts, proof: Proof, failure: ProofFailure, ignore: Sequence
     snapshot = attach_log(facts.snapshot, failure.output[-20000:], facts.matrices)
     findings = findings_of(snapshot, facts.matrices, ignore)
     causes = tuple(found for found in findings if found.is_alarm and (found.explains or found.proof == proof.code))
-    absent = (row for row in facts.matrices.rows(VENDORS) if not hardware_of(snapshot, row.id).can_compute)
-    if any(row.errors_without_device and re.search(row.errors_without_device, failure.gist) for row in absent):
+    if is_for_lack_of_device(facts, failure.gist):
         return FailedProof(proof, failure, causes, lacks_device=True)
     if any(isinstance(remedy, (SystemPackage, SetVariable)) for found in causes[:1] for remedy in found.remedies):
         return FailedProof(proof, failure, causes)

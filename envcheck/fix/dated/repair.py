@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from typing import Iterable, Sequence
 
 from envcheck.explainer.causes.guesses import OF_MISMATCH
@@ -30,6 +29,7 @@ from envcheck.model.remedy import FindRelease, Remedy, Require, SetVariable, Sys
 from envcheck.model.text import say
 from envcheck.plan.ownership import is_closed_by_os
 from envcheck.plan.pins import pinned_range
+from envcheck.probes.target import modified_at
 from envcheck.rules.facts import Facts
 
 # Releases closer together than this have not drifted apart.
@@ -67,7 +67,7 @@ class DatedRepairs:
         facts = self._workspace.facts
         proposal = self._for_project(filter(None, (self._as_failure(finding, prover) for finding in findings)))
         for finding in findings:
-            searches = (item for item in _cures(finding) if isinstance(item, FindRelease))
+            searches = (item for item in finding.all_remedies if isinstance(item, FindRelease))
             user = next((item.user for item in searches if item.user != item.provider), "")
             is_untried = not proposal and user in facts.installed and user not in self._tried_users
             if is_untried and finding.is_alarm and finding.proof and prover.failure(finding.proof):
@@ -77,7 +77,7 @@ class DatedRepairs:
 
     def _as_failure(self, finding: Finding, prover: Prover) -> Finding | None:
         """If other releases may cure it. One that has no proof is given the entry's import, where that fails."""
-        is_of_machine = any(isinstance(item, (SystemPackage, SetVariable)) for item in _cures(finding))
+        is_of_machine = any(isinstance(item, (SystemPackage, SetVariable)) for item in finding.all_remedies)
         if is_of_machine or finding.area not in _AREAS or not (finding.is_alarm or finding.explains):
             return None
         if finding.proof or not finding.explains:
@@ -126,14 +126,14 @@ class DatedRepairs:
             return None
         workspace.tell(say("fix.dated.trying", day=day))
         proofs = tuple(Proof(item.proof, item.proof.partition("\n")[0], True) for item in findings if item.proof)
-        goal = Goal(wanted, tuple(uses_of(self._scripts())), self._entry, False, proofs, permission.ignore)
+        goal = Goal(tuple(uses_of(self._scripts())), self._entry, False, proofs, permission.ignore)
         limits = resolver.first_limits(day)
         # With no proof to tell, what the log blames must go back whoever else uses it.
         unproved = {name for item in findings if not item.proof for name in item.packages[:2] if name in blamed}
         limits = limits._replace(taken_back=frozenset(unproved), followers=limits.followers - unproved)
         with contextlib.suppress(Refused):
             if not any(is_heavy(facts, name) for name in resolver.resolve(limits).versions):
-                found = ProjectSearch(workspace, resolver, goal, days).run(limits)
+                found = ProjectSearch(workspace, resolver, goal).run(limits)
                 if _is_repair(found.best, proofs, suspects):
                     return _as_proposal(found, facts, findings, blamed if findings[0].is_alarm or proofs else ())
         workspace.discard_staged()
@@ -156,18 +156,12 @@ def _as_proposal(found: Found, facts: Facts, findings: Sequence[Finding], blamed
 
 
 def _installed_at(facts: Facts, name: str) -> float:
-    with contextlib.suppress(KeyError, OSError):
-        return os.stat(facts.installed[name].metadata_path).st_mtime
-    return 0
-
-
-def _cures(finding: Finding) -> list[Remedy]:
-    return [item for option in (finding.remedies, *finding.alternatives) for item in option]
+    return modified_at(facts.installed[name].metadata_path) if name in facts.installed else 0
 
 
 def _is_shown_mismatch(finding: Finding, prover: Prover, logged: Sequence[Failure] = ()) -> bool:
     """It has been seen to fail, and other releases are its cure. For a note, only the `logged` failures can say so."""
-    cures = _cures(finding)
+    cures = finding.all_remedies
     if not (
         any(isinstance(item, (Require, FindRelease)) for item in cures) or (finding.area == "packages" and not cures)
     ):

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from typing import Collection, Iterator, Mapping, Sequence
 
 from envcheck.fix.dated.cutoffs import Cutoffs
 from envcheck.fix.dated.days import ANY_DAY, ReleaseDays, days_between, shifted, tabled_bound
 from envcheck.fix.dated.limits import Limits, Resolution, Wanted, closure
 from envcheck.fix.rehearse.draft import Draft
-from envcheck.fix.resolve.installer import Refused, as_word
+from envcheck.fix.resolve.installer import Refused
 from envcheck.fix.resolve.installer_output import failed_build, names_blamed
 from envcheck.fix.resolve.metadata_env import met_needs, requirement_line, valid_specifier, valid_version
 from envcheck.fix.resolve.resolution import why_immovable
@@ -21,6 +20,7 @@ from envcheck.knowledge.dates import first_day_of_wheels
 from envcheck.knowledge.packages import name_list, name_map
 from envcheck.knowledge.releases import Release, ceiling_for_optional, releases
 from envcheck.plan.choice import is_expensive
+from envcheck.plan.ownership import is_built_by_pytorch
 from envcheck.rules.facts import Facts
 
 _MOST_REFUSALS = 40
@@ -42,8 +42,8 @@ class DatedResolver:
         self._workspace = workspace
         self.base = base
         self._facts = facts = base.facts
-        self._wanted = wanted
-        self._days = days
+        self.wanted = wanted
+        self.days = days
         self._cutoffs = Cutoffs(workspace.installer(), facts, wanted, days)
         self.held = frozenset(name for name in facts.installed if name in base.fetches or self._is_held(name)) - {*free}
         roots = closure(facts, (item.name for item in wanted.requirements))
@@ -58,12 +58,14 @@ class DatedResolver:
 
     def _is_held(self, name: str) -> bool:
         facts = self._facts
-        is_asked_otherwise = satisfies(facts.version(name), self._wanted.range_of(name)) is False
-        is_immovable = why_immovable(facts, self._workspace.scheme, name, self._wanted.keep) is not None
+        is_asked_otherwise = satisfies(facts.version(name), self.wanted.range_of(name)) is False
+        is_immovable = why_immovable(facts, self._workspace.scheme, name, self.wanted.keep) is not None
         return is_immovable or (is_expensive(facts, name) and not is_asked_otherwise)
 
     def may_move(self, name: str) -> bool:
-        return name not in self.held and not exact_pin(self._wanted.range_of(name))
+        """Whether another day could give it another release. torch's companions go with a torch that is held."""
+        follows_torch = "torch" in self.held and is_built_by_pytorch(self._facts, name)
+        return not (name in self.held or follows_torch or exact_pin(self.wanted.range_of(name)))
 
     def first_limits(self, day: str) -> Limits:
         facts, matrices = self._facts, self._facts.matrices
@@ -86,7 +88,7 @@ class DatedResolver:
 
     def _allows(self, name: str, bound: str) -> bool:
         asked = (need.requirement.specifier for need in self._facts.needs_on(name))
-        return name not in self.held and is_satisfiable(bound, self._wanted.range_of(name), *asked)
+        return name not in self.held and is_satisfiable(bound, self.wanted.range_of(name), *asked)
 
     def _has_moved_on(self, name: str, limits: Limits) -> bool:
         facts = self._facts
@@ -111,6 +113,9 @@ class DatedResolver:
             limits = limits._replace(followers=limits.followers - staying)
         return self._as_resolution(limits.without_days(), self._ask(limits.without_days()))
 
+    def resolve_on(self, day: str) -> Resolution:
+        return self.resolve(self.first_limits(day))
+
     def _version(self, name: str) -> str:
         return valid_version(self._facts.version(name))
 
@@ -121,10 +126,10 @@ class DatedResolver:
 
     def _after_refusal(self, limits: Limits, refusal: Refused) -> Limits:
         unbuilt = failed_build(refusal.output)
-        if unbuilt and unbuilt not in self.wheels_only and not exact_pin(self._wanted.range_of(unbuilt)):
+        if unbuilt and unbuilt not in self.wheels_only and not exact_pin(self.wanted.range_of(unbuilt)):
             return self.with_wheel_of(unbuilt, limits)
-        if "not provide upload-time" in refusal.output and self._days.index_has_dates():
-            self._days.forget_index_dates()
+        if "not provide upload-time" in refusal.output and self.days.index_has_dates():
+            self.days.forget_index_dates()
             return limits
         if limits == limits.without_days():
             raise refusal
@@ -180,7 +185,7 @@ class DatedResolver:
 
     def _optional_bounds(self) -> Iterator[str]:
         """So that transformers does not ignore torch. It gives way where the project's ranges allow that."""
-        matrices, range_of = self._facts.matrices, self._wanted.range_of
+        matrices, range_of = self._facts.matrices, self.wanted.range_of
         for user, name in name_map(matrices, "ignores-older").items():
             version = self._version(name) if name in self.held else exact_pin(range_of(name))
             ceiling = ceiling_for_optional(matrices, user, name, version)
@@ -197,7 +202,7 @@ class DatedResolver:
         requests = [
             *(
                 requirement_line(item._replace(specifier="") if item.name in self.held else item)
-                for item in self._wanted.requirements
+                for item in self.wanted.requirements
             ),
             *sorted({*limits.added, *limits.taken_back, *crossed, *more, *self.base.fetches}),
         ]
@@ -205,7 +210,7 @@ class DatedResolver:
             *(f"{name}=={self._version(name)}" for name in sorted(self.held)),
             *(
                 item.name + valid_specifier(item.specifier)
-                for item in self._wanted.constraints
+                for item in self.wanted.constraints
                 if item.name not in self.held
             ),
             *(name + bound for name, bound in limits.bounds.items()),
@@ -213,22 +218,19 @@ class DatedResolver:
             *self._optional_bounds(),
             *ranges,
         ]
-        options = [*self._cutoffs.options(limits), *self._wanted.options]
+        options = [*self._cutoffs.options(limits), *self.wanted.options]
         options += [f"--only-binary={','.join(sorted(self.wheels_only))}"] if self.wheels_only else []
         hidden = limits.followers | limits.taken_back
         question = (*requests, "", *constraints, "", *options, "", *sorted(hidden))
         if requests and question not in self._answers:
             for option, lines in (("requirement", requests), ("constraint", constraints)):
-                path = os.path.join(workspace.scratch, f"{option}s.txt")
-                with open(path, "w", encoding="utf-8") as file:
-                    file.writelines(line + "\n" for line in lines)
-                options += [f"--{option}", as_word(path)] if lines else []
+                options += workspace.file_option(option, lines) if lines else []
             workspace.metadata_env.describe(
                 facts, hidden, in_full=(facts.installed.keys() - self.held) | set(self.base.fetches)
             )
             try:
                 self._answers[question] = workspace.installer().resolve(
-                    workspace.metadata_env, options, "any" if self._wanted.may_build else "mixed"
+                    workspace.metadata_env, options, "any" if self.wanted.may_build else "mixed"
                 )
             except Refused as refusal:
                 self._answers[question] = refusal

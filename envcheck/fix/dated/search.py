@@ -9,10 +9,9 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from envcheck.checker import Request, take_snapshot
 from envcheck.fix.dated import needed_bounds
-from envcheck.fix.dated.days import ReleaseDays
 from envcheck.fix.dated.entry_code import Use, script_of
 from envcheck.fix.dated.guesses import Guesser, with_undeclared
-from envcheck.fix.dated.limits import Limits, Resolution, Wanted, closure
+from envcheck.fix.dated.limits import Limits, Resolution, closure
 from envcheck.fix.dated.proofs import FailedProof, Proof, command_proof, diagnose, module_proof, project_proofs
 from envcheck.fix.dated.resolution import DatedResolver
 from envcheck.fix.dated.staging import NeedsWheel, drafted, staged
@@ -37,7 +36,8 @@ _MOST_BYSTANDERS = 12
 
 
 class Goal(NamedTuple):
-    wanted: Wanted
+    """What must run, beside what the resolver is asked for."""
+
     uses: tuple[Use, ...] = ()
     # As `--entry` has it, for the linker.
     entry: str | None = None
@@ -69,12 +69,12 @@ class Found(NamedTuple):
 
 
 class ProjectSearch:
-    def __init__(self, workspace: Workspace, resolver: DatedResolver, goal: Goal, days: ReleaseDays) -> None:
+    def __init__(self, workspace: Workspace, resolver: DatedResolver, goal: Goal) -> None:
         self._workspace = workspace
         self._base = resolver.base
         self._goal = goal
-        self.resolver = resolver
-        self._guesser = Guesser(self.resolver, goal.wanted, days, resolver.base.facts)
+        self._resolver = resolver
+        self._guesser = Guesser(resolver)
         self._compiled: set[str] = set()
         self._agreed: Mapping[str, str] = {}
         self._seen: list[Mapping[str, str]] = []
@@ -91,12 +91,9 @@ class ProjectSearch:
     def _alarms_today(self) -> list[Finding]:
         return alarms(self._workspace.facts, self._goal.ignore)
 
-    def draft_for(self, resolution: Resolution) -> Draft:
-        return drafted(self._base, resolution, self._goal.wanted, self._goal.lines)
-
     def run(self, limits: Limits) -> Found:
         """Raises Refused where the project cannot be resolved or fetched at all."""
-        first = self.resolver.resolve(limits)
+        first = self._resolver.resolve(limits)
         self._agreed = first.versions
         best = self._try(first)
         needed: list[Require] = []
@@ -117,14 +114,14 @@ class ProjectSearch:
     def without_changes(self) -> Found | None:
         """None where anything is missing, or a proof fails."""
         with contextlib.suppress(Refused):
-            resolution = self.resolver.resolve(Limits())
+            resolution = self._resolver.resolve(Limits())
             tried = None if resolution.versions else self._try(resolution, may_change=False)
             return Found(tried) if tried and not tried.fault else None
         return None
 
     def _resolve(self, limits: Limits) -> Resolution:
         """A guess is no reason for a download that the user has not agreed to."""
-        resolution = self.resolver.resolve(limits)
+        resolution = self._resolver.resolve(limits)
         for name, version in resolution.versions.items():
             if is_heavy(self._base.facts, name) and self._agreed.get(name) != version:
                 raise Refused(say("install.refused.large", name=name))
@@ -180,13 +177,13 @@ class ProjectSearch:
     def _fetch(self, resolution: Resolution) -> tuple[Resolution, Draft]:
         while True:
             try:
-                draft = self.draft_for(resolution)
-                return resolution, staged(draft, self._workspace, self._goal.wanted, self._compiled)
+                draft = drafted(self._base, resolution, self._resolver.wanted, self._goal.lines)
+                return resolution, staged(draft, self._workspace, self._resolver.wanted, self._compiled)
             except NeedsWheel as lack:
                 try:
-                    resolution = self.resolver.resolve(self.resolver.with_wheel_of(lack.output, resolution.limits))
+                    resolution = self._resolver.resolve(self._resolver.with_wheel_of(lack.output, resolution.limits))
                 except Refused:
-                    self.resolver.wheels_only.discard(lack.output)
+                    self._resolver.wheels_only.discard(lack.output)
 
     def _try(self, resolution: Resolution, may_change: bool = True) -> Tried:
         """The linker and the other rules speak first, since they take a fraction of the time that imports do."""
@@ -201,7 +198,7 @@ class ProjectSearch:
             Request(self._trial.python, goal.entry), draft.facts.matrices, workspace.environ, _SECTIONS
         )
         facts = Facts(snapshot.with_section("project", workspace.facts.snapshot.project), draft.facts.matrices)
-        names = list(dict.fromkeys(item.name for item in goal.wanted.requirements))
+        names = list(dict.fromkeys(item.name for item in self._resolver.wanted.requirements))
         involved = closure(facts, names) | draft.touched
         found = [item for item in alarms(facts, goal.ignore) if involved & set(item.packages[:3])]
         certain = [
@@ -235,7 +232,7 @@ class ProjectSearch:
         """The packages that depend on what changes, but for those whose requirements are known to be left unmet."""
         facts = self._workspace.facts
         dependents = {need.dependent.name for name in draft.touched for need in facts.needs_on(name)}
-        project = closure(facts, (item.name for item in self._goal.wanted.requirements)) - self.resolver.held
+        project = closure(facts, (item.name for item in self._resolver.wanted.requirements)) - self._resolver.held
         names = sorted(dependents - draft.touched - project - {need.dependent.name for need in resolution.broken})
         return [proof for name in names[:_MOST_BYSTANDERS] for proof in module_proof(facts, name, is_bystander=True)]
 

@@ -18,6 +18,7 @@ from envcheck.fix.apply.transaction import outgoing
 from envcheck.fix.rehearse.draft import Draft
 from envcheck.fix.resolve.metadata_env import MetadataEnv, sites_under
 from envcheck.fix.resolve.workspace import Workspace
+from envcheck.formats.files import write_lines
 from envcheck.probes.target import list_folder
 
 _FOLDER = "trial-env"
@@ -52,8 +53,8 @@ class TrialEnv:
         others = (
             entry for entry in interpreter.sys_path if entry.endswith("-packages") and not is_within(entry, self.prefix)
         )
-        with open(os.path.join(self._site, "~rest.pth"), "w", encoding="utf-8") as file:
-            file.writelines(f"{entry}\n" for entry in others if os.path.realpath(entry) not in workspace.scheme.sites)
+        unlinked = (entry for entry in others if os.path.realpath(entry) not in workspace.scheme.sites)
+        write_lines(os.path.join(self._site, "~rest.pth"), unlinked)
 
 
 def keep_bytecode(workspace: Workspace, steps: Iterable[FileStep]) -> None:

@@ -17,7 +17,9 @@ from envcheck.model.finding import Finding
 from envcheck.model.remedy import (
     DropLine,
     EditSource,
+    FileRemedy,
     FindRelease,
+    PackageRemedy,
     Quarantine,
     Reinstall,
     Remedy,
@@ -84,9 +86,7 @@ class Permission(NamedTuple):
             if reason:
                 raise Refused(reason)
 
-    def _against_package(
-        self, facts: Facts, scheme: InstallScheme, remedy: Require | Reinstall | Remove, moves: bool
-    ) -> Text | None:
+    def _against_package(self, facts: Facts, scheme: InstallScheme, remedy: PackageRemedy, moves: bool) -> Text | None:
         if is_closed_by_os(facts):
             return say("plan.externally-managed", names=remedy.name)
         if not is_well_formed(facts, remedy):
@@ -96,16 +96,14 @@ class Permission(NamedTuple):
             return say("fix.needs-build", name=remedy.name)
         if found is None:
             return None
-        if isinstance(remedy, Remove) and not scheme.holds(found.location if found.is_egg else found.metadata_path):
+        if isinstance(remedy, Remove) and not scheme.holds(found.own_path):
             return say("fix.outside", path=found.location)
         if isinstance(remedy, Require) and found.is_egg and remedy.specifier.startswith("!="):
             # Nothing says that the index's project of this name is the one that the egg was built from.
             return say("plan.own-source", name=found.name, source=found.location)
         return other_owner(facts, remedy) or why_immovable(facts, scheme, remedy.name, self.keep if moves else ())
 
-    def _against_file(
-        self, facts: Facts, scheme: InstallScheme, remedy: Quarantine | DropLine | RewriteShebang | EditSource
-    ) -> Text | None:
+    def _against_file(self, facts: Facts, scheme: InstallScheme, remedy: FileRemedy | EditSource) -> Text | None:
         path = remedy.path if isinstance(remedy, Quarantine) else os.path.realpath(remedy.path)
         if isinstance(remedy, EditSource):
             is_open = is_writable(path) and is_writable(os.path.dirname(path))

@@ -11,6 +11,7 @@ from typing import Literal, Mapping, NamedTuple, Sequence
 from envcheck.children import run_child
 from envcheck.fix.resolve.installer_output import DISK_FULL, gist, is_build_failure, older_build_tools
 from envcheck.fix.resolve.metadata_env import MetadataEnv
+from envcheck.formats.files import write_lines
 from envcheck.formats.installer_settings import Configured
 from envcheck.model.errors import EnvcheckError, InputError
 from envcheck.model.interpreter import IndexSettings
@@ -135,7 +136,7 @@ class Installer(abc.ABC):
     def _constrain(self, environ: dict[str, str], variables: Sequence[str], file: str, lines: Sequence[str]) -> None:
         """Adds a file with these lines to those that the variables name."""
         path = os.path.join(self._scratch, file)
-        pathlib.Path(path).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        write_lines(path, lines)
         environ.update({name: f"{environ.get(name, '')} {as_word(path)}".strip() for name in variables})
 
     @abc.abstractmethod

@@ -16,6 +16,7 @@ from packaging.markers import InvalidMarker, Marker
 
 from envcheck.children import run_child
 from envcheck.fix.resolve.installer_output import DISK_FULL
+from envcheck.formats.files import write_lines
 from envcheck.formats.requirements import Requirement, extras_named, parse_requirement
 from envcheck.formats.versions import is_valid_name, normalise_name, parse_specifier, parse_version, satisfies
 from envcheck.model.distribution import Distribution
@@ -103,8 +104,7 @@ class MetadataEnv:
         }
         os.mkdir(os.path.join(self.site, stem))
         for file, content in files.items():
-            with open(os.path.join(self.site, stem, file), "w", encoding="utf-8") as stream:
-                stream.write("\n".join(content) + "\n")
+            write_lines(os.path.join(self.site, stem, file), content)
 
     def versions(self) -> dict[str, str]:
         stems = (name.rpartition(".")[0] for name in os.listdir(self.site) if name.endswith(("dist-info", "egg-info")))

@@ -12,7 +12,6 @@ from envcheck.fix.resolve.workspace import Fetch, Staged, Workspace
 from envcheck.formats.file_names import FileNames, read_file_names
 from envcheck.formats.files import read_file
 from envcheck.formats.library_names import LibraryNames
-from envcheck.formats.metadata import parse_record
 from envcheck.formats.python_outline import Outline
 from envcheck.formats.python_source import decode_source
 from envcheck.model.finding import Finding
@@ -28,7 +27,7 @@ def wanted_names(facts: Facts, finding: Finding, provider: str) -> list[str]:
 
 def _names_in(staged: Staged) -> LibraryNames:
     site = os.path.dirname(staged.metadata_path)
-    record = parse_record(read_file(os.path.join(staged.metadata_path, "RECORD")).decode("utf-8", "replace"))
+    record = staged.record()
 
     @functools.lru_cache(maxsize=None)
     def read(path: str) -> FileNames:

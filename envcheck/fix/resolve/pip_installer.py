@@ -18,9 +18,9 @@ from packaging.version import Version
 from envcheck.fix.resolve.installer import Indexes, Installer, Refused, Source, as_word
 from envcheck.fix.resolve.installer_output import pip_outage, with_build_output
 from envcheck.fix.resolve.metadata_env import MetadataEnv
-from envcheck.formats.files import read_file
 from envcheck.formats.installer_settings import lent
 from envcheck.formats.versions import normalise_name, numbers, parse_version, satisfies
+from envcheck.probes.target import read_text
 from envcheck.rules.facts import Facts
 
 _FOUND_WHEEL = re.compile(r"Found link (\S+/([^/\s-]+)-[^/\s]+\.whl\S*?),? .*version: (\S+)")
@@ -72,13 +72,10 @@ class Pip(Installer):
         }
 
     def _outage(self, output: str) -> str:
-        return pip_outage(output, self._last_log(), self._optional)
+        return pip_outage(output, read_text(self._log), self._optional)
 
     def _in_full(self, output: str) -> str:
-        return with_build_output(output, self._last_log())
-
-    def _last_log(self) -> str:
-        return read_file(self._log).decode("utf-8", "replace") if os.path.isfile(self._log) else ""
+        return with_build_output(output, read_text(self._log))
 
     def _install(self, python: str, arguments: Sequence[str], source: Source) -> str:
         return self._pip(python, ["install", "--no-compile", *arguments], source)
@@ -104,7 +101,7 @@ class Pip(Installer):
         return dict(chosen.keys())
 
     def _note_links(self) -> None:
-        for address, name, version in _FOUND_WHEEL.findall(self._last_log()):
+        for address, name, version in _FOUND_WHEEL.findall(read_text(self._log)):
             self._links.setdefault((normalise_name(name), version), set()).add(address)
 
     def options_to_find(self, versions: Mapping[str, str]) -> list[str]:
@@ -133,7 +130,7 @@ class Pip(Installer):
             with contextlib.suppress(Refused):
                 self.unpack(self._scratch, [f"{name}<0,>0", "--uploaded-prior-to", "1990-01-01"], "pure")
             files = re.findall(
-                r"Upload time (\S+) .* not prior to .*/[^/\s]+?-(\d[^-\s]*?)(?:-|\.tar|\.zip)", self._last_log()
+                r"Upload time (\S+) .* not prior to .*/[^/\s]+?-(\d[^-\s]*?)(?:-|\.tar|\.zip)", read_text(self._log)
             )
             self._days[name] = {parse_version(release): day for day, release in sorted(files, reverse=True)}
         return self._days.get(name, {}).get(parse_version(version), "")

@@ -11,7 +11,7 @@ from typing import Collection, Iterator, Sequence
 from envcheck.fix.apply.moves import files_under
 from envcheck.fix.apply.package_files import recorded_files
 from envcheck.fix.apply.scheme import InstallScheme
-from envcheck.fix.resolve.installer import Refused, Source, as_word
+from envcheck.fix.resolve.installer import Refused, Source
 from envcheck.fix.resolve.installer_output import gist
 from envcheck.fix.resolve.metadata_env import met_needs, valid_specifier, valid_version
 from envcheck.fix.resolve.workspace import Fetch, Workspace
@@ -176,16 +176,12 @@ class Resolver:
             if need.dependent.name in moving and exact_pin(need.requirement.specifier)
         } - set(self._held(facts, wanted))
         constraints = [*self._constraints(facts, wanted, moving), *(item.name + item.specifier for item in earlier)]
-        path = os.path.join(workspace.scratch, "constraints.txt")
-        with open(path, "w", encoding="utf-8") as file:
-            file.write("".join(line + "\n" for line in dict.fromkeys(constraints)))
         # Naming them makes the installer read what the new releases' companions require.
         companions = sorted(name for name in moving if name in facts.installed and _is_pinning(facts, name, wanted))
         arguments = [
             *(word for word, _ in asked),
             *dict.fromkeys([*dependents, *companions]),
-            "--constraint",
-            as_word(path),
+            *workspace.file_option("constraint", dict.fromkeys(constraints)),
         ]
 
         def ask(*options: str) -> dict[str, str]:

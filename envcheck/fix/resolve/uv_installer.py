@@ -10,6 +10,7 @@ from typing import Any, Mapping, Sequence
 from envcheck.fix.resolve.installer import Indexes, Installer, Published, Refused, Source, as_word
 from envcheck.fix.resolve.installer_output import bare, uv_outage
 from envcheck.fix.resolve.metadata_env import MetadataEnv
+from envcheck.formats.files import write_lines
 from envcheck.formats.installer_settings import lent
 from envcheck.formats.toml import parse_toml
 from envcheck.formats.versions import normalise_name, numbers
@@ -104,8 +105,7 @@ class Uv(Installer):
         question = (name, specifier, source, *options)
         if question not in self._answers:
             request = os.path.join(self._scratch, "request.in")
-            with open(request, "w", encoding="utf-8") as file:
-                file.write(f"{name}{specifier}\n")
+            write_lines(request, [name + specifier])
             arguments = [request, "--no-deps", "--no-header", *options]
             try:
                 self._answers[question] = self._pip("compile", self.python, arguments, source)

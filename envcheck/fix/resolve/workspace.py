@@ -8,7 +8,7 @@ import glob
 import os
 import shutil
 import tempfile
-from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Sequence
+from typing import Callable, Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from envcheck.fix.apply.moves import with_parents
 from envcheck.fix.apply.package_files import recorded_files
@@ -19,9 +19,9 @@ from envcheck.fix.resolve.lent_torch import lend_torch
 from envcheck.fix.resolve.metadata_env import MetadataEnv, sites_under
 from envcheck.fix.resolve.pip_installer import Pip, find_pip
 from envcheck.fix.resolve.uv_installer import Uv
-from envcheck.formats.files import read_file
+from envcheck.formats.files import read_file, write_lines
 from envcheck.formats.installer_settings import read_settings
-from envcheck.formats.metadata import parse_headers, parse_record
+from envcheck.formats.metadata import RecordEntry, parse_headers, parse_record
 from envcheck.formats.versions import normalise_name
 from envcheck.model.errors import InputError
 from envcheck.model.interpreter import IndexSettings
@@ -64,10 +64,12 @@ class Staged(NamedTuple):
         files = (os.path.join(self.metadata_path, name) for name in ("METADATA", "WHEEL"))
         return {key: values for file in files for key, values in parse_headers(read_file(file)).items()}
 
+    def record(self) -> list[RecordEntry]:
+        return parse_record(read_file(os.path.join(self.metadata_path, "RECORD")).decode("utf-8", "replace"))
+
     def is_intact(self) -> bool:
         site = os.path.dirname(self.metadata_path)
-        record = read_file(os.path.join(self.metadata_path, "RECORD")).decode("utf-8", "replace")
-        sizes = {os.path.join(site, entry.path): entry.size for entry in parse_record(record) if entry.size}
+        sizes = {os.path.join(site, entry.path): entry.size for entry in self.record() if entry.size}
         return all(os.path.isfile(path) and os.path.getsize(path) == size for path, size in sizes.items())
 
 
@@ -209,11 +211,14 @@ class Workspace:
             self._together.update(group)
         return [fetch for fetch in fetches if fetch not in self._staged]
 
+    def file_option(self, option: str, lines: Iterable[str]) -> list[str]:
+        """The installer's `--requirement` or `--constraint` for these lines. It holds until the next of its kind."""
+        path = os.path.join(self.scratch, f"{option}s.txt")
+        write_lines(path, lines)
+        return [f"--{option}", as_word(path)]
+
     def _as_file(self, fetches: Sequence[Fetch]) -> list[str]:
-        path = os.path.join(self.scratch, "unpack.txt")
-        with open(path, "w", encoding="utf-8") as file:
-            file.writelines(fetch.requirement + "\n" for fetch in fetches)
-        return ["--requirement", as_word(path)]
+        return self.file_option("requirement", (fetch.requirement for fetch in fetches))
 
     def _wheel_or_pure(self, fetch: Fetch) -> Staged:
         with contextlib.suppress(Refused):

@@ -12,7 +12,7 @@ from envcheck.model.distribution import Distribution
 from envcheck.model.layout import Copy, Leftover
 from envcheck.probes.packages.damage import is_binary
 from envcheck.probes.packages.paths import path_lines
-from envcheck.probes.target import Target, list_folder, read_bytes
+from envcheck.probes.target import Target, list_folder, modified_at, read_bytes
 
 _OWN_MODULES_KEPT = 20
 
@@ -51,13 +51,6 @@ def _own_modules(target: Target, distribution: Distribution) -> tuple[str, ...]:
     return tuple(sorted(modules, key=lambda path: not is_binary(path))[:_OWN_MODULES_KEPT])
 
 
-def _installed_at(distribution: Distribution) -> float:
-    try:
-        return os.stat(distribution.location if distribution.is_egg else distribution.metadata_path).st_mtime
-    except OSError:
-        return 0
-
-
 def find_copies(target: Target) -> Iterator[Copy]:
     counts = Counter(distribution.name for distribution in target.distributions)
     repeated = [item for item in target.distributions if counts[item.name] > 1]
@@ -65,7 +58,7 @@ def find_copies(target: Target) -> Iterator[Copy]:
     for distribution in repeated:
         yield Copy(
             distribution.metadata_path,
-            _installed_at(distribution),
+            modified_at(distribution.own_path),
             _own_paths(target, distribution),
             _own_modules(target, distribution),
             *lines.get(distribution.location, ()),

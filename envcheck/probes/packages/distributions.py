@@ -14,7 +14,7 @@ from envcheck.model.text import say
 from envcheck.probes.packages.builds import with_build
 from envcheck.probes.packages.metadata_paths import egg_link_target, forbidden_metadata
 from envcheck.probes.packages.owners import Owners
-from envcheck.probes.target import Target, read_bytes
+from envcheck.probes.target import Target, modified_at, read_bytes
 
 # Reads one file of a metadata folder, wherever that is kept.
 Reader = Callable[[str], bytes]
@@ -76,15 +76,8 @@ def _in_location(target: Target, location: str, links: set[str]) -> Iterator[Dis
             found.append(_read(target, kind, location, path, _folder_reader(path)))
     if len({item.name for item in found}) < len(found):
         # Of two in one folder, the files on disk are those of the later install.
-        found.sort(key=lambda item: (item.name, not item.version, -_modified(item.metadata_path)))
+        found.sort(key=lambda item: (item.name, not item.version, -modified_at(item.metadata_path)))
     yield from found
-
-
-def _modified(path: str) -> float:
-    try:
-        return os.stat(path).st_mtime
-    except OSError:
-        return 0
 
 
 def _folder_reader(path: str) -> Reader:

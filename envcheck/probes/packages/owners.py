@@ -42,7 +42,7 @@ class Owners:
         return distribution
 
     def _conda_record(self, distribution: Distribution) -> str | None:
-        path = distribution.location if distribution.is_egg else distribution.metadata_path
+        path = distribution.own_path
         record = self._conda_records.get(os.path.basename(path))
         if not record or not path.startswith(self._conda_prefix) or os.path.basename(record).count("-") < 2:
             return None

@@ -60,12 +60,11 @@ def for_another_torch(facts: Facts, failure: LoadFailure) -> Finding:
         key = "linkage.torch-abi"
     else:
         key = "linkage.torch-build" if failure.kind == "missing-library" else "linkage.torch-other"
-    build = f"+{torch.build}" if torch.build and not torch.local_version else ""
     flags = {"flag": int(abi == "cxx11"), "torch_flag": int(torch_abi == "cxx11")}
     return Finding(
         severity_of([failure]),
         (name, "torch"),
-        say(key, name=name, version=facts.version(name), wanted=wanted, torch=torch.version + build, **flags),
+        say(key, name=name, version=facts.version(name), wanted=wanted, torch=torch.version_with_build, **flags),
         evidence=(lacks(facts, failure),),
         remedies=(_replace(facts, name, "torch"),),
         subjects=subjects_of([failure]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import re
 from itertools import chain
 
 from envcheck.knowledge.vendors import VENDORS, Vendor, other_vendors
@@ -38,6 +39,12 @@ def all_gpus(snapshot: Snapshot) -> list[Gpu]:
 def lists_every_gpu(snapshot: Snapshot) -> bool:
     """Whether a GPU that it does not list is absent. One saved by an older release lacks the later vendors."""
     return all(map(snapshot.is_complete, {DEFAULT_VENDOR, *snapshot.coverage} & set(VENDOR_SECTIONS)))
+
+
+def is_for_lack_of_device(facts: Facts, error: str) -> bool:
+    """Whether a vendor's packages fail in these words without its hardware, and that is not here."""
+    absent = (row for row in facts.matrices.rows(VENDORS) if not hardware_of(facts.snapshot, row.id).can_compute)
+    return any(row.errors_without_device and re.search(row.errors_without_device, error) for row in absent)
 
 
 def is_built_for(vendor: Vendor, package: Distribution) -> bool:

@@ -82,7 +82,7 @@ def damaged_files(facts: Facts) -> Iterator[Finding]:
 @rule("damaged-metadata", "install", needs=("layout", "distributions"), rank=23)
 def damaged_metadata(facts: Facts) -> Iterator[Finding]:
     for distribution in facts.installed.values():
-        name, path = distribution.name, distribution.location if distribution.is_egg else distribution.metadata_path
+        name, path = distribution.name, distribution.own_path
         if distribution.installer == "os" or is_valid_version(distribution.version):
             continue
         if distribution.version:

@@ -135,13 +135,11 @@ class AscendPolicy(Policy):
         return (remedy,)
 
     def _with_safe_repairs(self, finding: Finding) -> Finding:
-        options = [option for option in (finding.remedies, *finding.alternatives) if option]
-        if not options or finding.id in ("ascend-pairing", "cann-version"):
+        if not finding.options or finding.id in ("ascend-pairing", "cann-version"):
             return finding
-        allowed = (option for option in options if not any(map(self._breaks_set, option)))
+        allowed = (option for option in finding.options if not any(map(self._breaks_set, option)))
         safe = [tuple(part for remedy in option for part in self._fitted(remedy)) for option in allowed]
-        first, *others = safe or [(Manual(say("ascend.cure.keep-set")),)]
-        return finding._replace(remedies=first, alternatives=tuple(others))
+        return finding.with_options(safe or [(Manual(say("ascend.cure.keep-set")),)])
 
 
 POLICY = AscendPolicy

@@ -93,20 +93,19 @@ class RocmPolicy(Policy):
         return None
 
     def _with_safe_repairs(self, finding: Finding) -> Finding:
-        options = [option for option in (finding.remedies, *finding.alternatives) if option]
-        if not options or finding.id == "rocm-target":
+        if not finding.options or finding.id == "rocm-target":
             return finding
         safe = []
-        for option in options:
+        for option in finding.options:
             fitted = list(map(self._fitted, option))
             if None not in fitted:
                 safe.append(tuple(dict.fromkeys(remedy for part in fitted for remedy in part or ())))
         if not safe:
-            lost = [remedy for remedy in options[0] if self._fitted(remedy) is None]
+            lost = [remedy for remedy in finding.options[0] if self._fitted(remedy) is None]
             names = [remedy.name + remedy.specifier for remedy in lost if isinstance(remedy, Require)]
             names += [remedy.name for remedy in lost if isinstance(remedy, Reinstall)]
             safe = [(Manual(say("rocm.cure.keep-builds", names=tuple(names) or finding.packages[:2])),)]
-        return finding._replace(remedies=safe[0], alternatives=tuple(safe[1:]))
+        return finding.with_options(safe)
 
 
 POLICY = RocmPolicy
