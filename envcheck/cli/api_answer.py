@@ -11,21 +11,21 @@ from envcheck.model.errors import InputError
 from envcheck.model.result import Result
 from envcheck.model.text import say
 from envcheck.report.document import Block
-from envcheck.report.findings import result_blocks
+from envcheck.report.findings import explanation_blocks, result_blocks
 from envcheck.report.html import as_html
 from envcheck.report.json import as_data
 from envcheck.report.terminal import as_plain_text
 
 
 def _explain(request: Request, matrices: Matrices, options: Mapping[str, Any]) -> tuple[Result, list[Block]]:
-    from envcheck.cli.explain import calibrated, explanation_blocks
-    from envcheck.explainer.log.reader import attach_log, parse_log, read_log
+    from envcheck.explainer.log.reader import parse_log, read_log
+    from envcheck.fit.from_log import with_calibrated_log
 
     text = read_log(options["file"]) if "file" in options else options["text"]
     if not text.strip():
         raise InputError(say("notebook.empty-text"))
     if request.python:
-        snapshot = calibrated(attach_log(take_snapshot(request, matrices), text, matrices), matrices)
+        snapshot = with_calibrated_log(take_snapshot(request, matrices), text, matrices)
     else:
         snapshot = with_assumed_hardware(parse_log(text, matrices), request, matrices)
     result = assess(snapshot, matrices, options["ignore"])

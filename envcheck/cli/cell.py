@@ -18,10 +18,10 @@ from envcheck.cli.restart import RestartWatch
 from envcheck.formats.shell import command_line
 from envcheck.invocation import Spelling, spelled
 from envcheck.locales import render
-from envcheck.model.errors import EnvcheckError, InputError
+from envcheck.model.errors import EnvcheckError, InputError, NobodyToAsk
 from envcheck.model.notebook import KernelState, LoadedPackage
-from envcheck.model.text import Message, Text, say
-from envcheck.report.document import Block, Code, Gap, Paragraph, printable
+from envcheck.model.text import Message, say
+from envcheck.report.document import Block, Code, Paragraph, printable
 from envcheck.report.html import as_html, steps_as_html
 from envcheck.report.terminal import Display, as_plain_text
 
@@ -84,12 +84,10 @@ class _CellStream(Display):
         return len(text)
 
     def show(self, blocks: Iterable[Block]) -> None:
-        first, *rest = (*blocks, Gap())
-        # That is how progress is told.
-        if self._is_stderr and len(rest) == 1 and isinstance(first, Paragraph) and first.style == "dim":
-            self._cell.step(first.text)
-        else:
-            self._cell.show([first, *rest])
+        self._cell.show(list(blocks))
+
+    def step(self, message: Message) -> None:
+        self._cell.step(message)
 
 
 def split_line(line: str) -> Iterator[str]:
@@ -110,10 +108,10 @@ def split_line(line: str) -> Iterator[str]:
         yield os.path.expanduser(word) if is_home else word
 
 
-def _problem_blocks(problem: Text, argv: Sequence[str]) -> list[Block]:
-    if problem.key == "fix.no-terminal":
+def _problem_blocks(problem: EnvcheckError, argv: Sequence[str]) -> list[Block]:
+    if isinstance(problem, NobodyToAsk):
         return [Paragraph(say("notebook.go-ahead")), Code([f"{_MAGIC} {command_line([*argv, '--yes'])}"])]
-    return [Paragraph(problem, "error", "envcheck:")]
+    return [Paragraph(problem.text, "error", "envcheck:")]
 
 
 def _with_log(argv: list[str], arguments: argparse.Namespace, request: dict[str, Any]) -> list[str]:
@@ -143,7 +141,7 @@ def _run_magic(request: dict[str, Any], cell: _Cell, kernel: KernelState) -> int
         arguments = peek(argv)
         whole = _with_log(argv, arguments, request) if arguments else argv
     except InputError as error:
-        cell.show(_problem_blocks(error.text, ()))
+        cell.show(_problem_blocks(error, ()))
         return 2
     is_json = getattr(arguments, "format", "") == "json"
     sys.stdout = _CellStream(cell, is_stderr=False, is_for_programs=is_json)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from envcheck.checker import assess, take_snapshot
+from envcheck.checker import assess
 from envcheck.cli.options import (
     add_environment_options,
     add_output_options,
@@ -12,9 +12,8 @@ from envcheck.cli.options import (
     read_policy,
     read_request,
 )
-from envcheck.cli.output import print_result, progress_bar
+from envcheck.cli.output import print_result, snapshot_with_progress
 from envcheck.cli.parser import Parser
-from envcheck.model.text import say
 
 
 def add_arguments(parser: Parser) -> None:
@@ -25,8 +24,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     request, policy = read_request(arguments), read_policy(arguments)
-    with progress_bar(say("cli.importing"), arguments.language, wanted=request.deep) as progress:
-        snapshot = take_snapshot(request, policy.matrices, progress=progress)
+    snapshot = snapshot_with_progress(request, policy.matrices, arguments.language)
     result = assess(snapshot, policy.matrices, policy.ignore)
     print_result(arguments, result)
     return int(result.fails(policy.fail_on))

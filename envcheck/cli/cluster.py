@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 from typing import Sequence
 
 from envcheck.checker import Request, with_assumed_hardware
@@ -17,21 +16,19 @@ from envcheck.cli.options import (
     read_policy,
     read_request,
 )
-from envcheck.cli.output import print_blocks, print_json, progress_bar
+from envcheck.cli.output import print_blocks, print_json, progress_bar, tell
 from envcheck.cli.parser import Parser
 from envcheck.cluster.display import cluster_blocks, cluster_data
 from envcheck.cluster.gather import Gathered, Survey, choose_address, gather
 from envcheck.cluster.member import Member
 from envcheck.cluster.merge import merge
 from envcheck.cluster.saved_nodes import file_names, left_over, read_members, reports
-from envcheck.locales import render
 from envcheck.model.errors import InputError
 from envcheck.model.project import Project
 from envcheck.model.snapshot import Snapshot
-from envcheck.model.text import Text, say
+from envcheck.model.text import say
 from envcheck.probes.packages.project import with_project
 from envcheck.probes.packages.project_files import read_project
-from envcheck.report.document import printable
 
 _TIMEOUT, _DEEP_TIMEOUT, _LONGEST_TIMEOUT = 60, 600, 86_400
 
@@ -87,15 +84,12 @@ def _make_folder(folder: str) -> None:
 def _save(folder: str, members: Sequence[Member], policy: JudgeOptions, language: str) -> None:
     from envcheck.cli.report import write_report
 
-    def tell(message: Text) -> None:
-        print(printable(render(message, language)), file=sys.stderr)
-
     texts = reports(members, policy.matrices, policy.ignore, language)
     for member, name, text in zip(members, file_names(members), texts):
         write_report(os.path.join(folder, name), text)
-        tell(say("cluster.show.saved", path=os.path.join(folder, name), node=member.name))
-    if left_over(folder, members):
-        tell(say("cluster.show.left-over", folder=folder, files=tuple(left_over(folder, members))))
+        tell(say("cluster.show.saved", path=os.path.join(folder, name), node=member.name), language)
+    if files := left_over(folder, members):
+        tell(say("cluster.show.left-over", folder=folder, files=tuple(files)), language)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -6,12 +6,11 @@ import argparse
 import sys
 from typing import Sequence
 
-from envcheck.cli.output import print_blocks
-from envcheck.locales import render
-from envcheck.model.errors import InputError
+from envcheck.cli.output import ask, print_blocks
+from envcheck.model.errors import NobodyToAsk
 from envcheck.model.text import Message, say
-from envcheck.report.document import Block, Paragraph, printable
-from envcheck.report.terminal import show
+from envcheck.report.document import Block, Paragraph
+from envcheck.report.terminal import Display, show
 
 
 class Console:
@@ -28,13 +27,15 @@ class Console:
             sys.stdout.flush()
 
     def tell(self, message: Message) -> None:
-        show([Paragraph(message, "dim")], self._arguments.language, sys.stderr)
+        if isinstance(sys.stderr, Display):
+            sys.stderr.step(message)
+        else:
+            show([Paragraph(message, "dim")], self._arguments.language, sys.stderr)
 
     def choose(self, question: Message, answers: Sequence[str], unasked: str) -> str:
         if self._arguments.yes:
             return unasked
         if sys.stdin is None or not sys.stdin.isatty():
-            raise InputError(say("fix.no-terminal"))
-        print(printable(render(question, self._arguments.language)), end=" ", file=sys.stderr, flush=True)
-        typed = sys.stdin.readline().strip().lower()
+            raise NobodyToAsk(say("fix.no-terminal"))
+        typed = ask(question, self._arguments.language)
         return next((answer for answer in answers if typed and answer.startswith(typed)), "")

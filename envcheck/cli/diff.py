@@ -6,7 +6,7 @@ import argparse
 import os
 
 from envcheck.checker import findings_of
-from envcheck.cli.options import add_output_options
+from envcheck.cli.options import add_matrix_option, add_output_options
 from envcheck.cli.output import print_blocks, print_json
 from envcheck.cli.parser import Parser
 from envcheck.explainer.log.reader import parse_log
@@ -27,7 +27,7 @@ from envcheck.report.saved import holds_snapshot, parse_saved, read_text
 def add_arguments(parser: Parser) -> None:
     parser.option("files", help="diff.option.files", metavar="FILE", nargs="+")
     parser.option("--all", help="diff.option.all", action="store_true")
-    parser.option("--matrix", help="cli.option.matrix", metavar="DIR", action="append", default=[])
+    add_matrix_option(parser)
     add_output_options(parser)
 
 

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import argparse
-import sys
 
 from envcheck.checker import take_snapshot
 from envcheck.cli.fit_options import (
     add_launch_options,
-    check_launch,
     choose_card,
     read_settings,
     read_version,
     with_named_gpus_used,
 )
 from envcheck.cli.options import add_environment_options, add_output_options, read_policy, read_request
-from envcheck.cli.output import print_result
+from envcheck.cli.output import is_ascii_only, print_result
 from envcheck.cli.parser import Parser
 from envcheck.fit.display import fit_blocks, fit_data
 from envcheck.fit.memory.forecast import make_forecast
 from envcheck.fit.memory.settings import Card, ModelLaunch, find_vllm
+from envcheck.fit.memory.validation import check_launch
 from envcheck.fit.model.caches import NotCached
 from envcheck.fit.model.checkpoint import Known, Model
 from envcheck.fit.model.folder import read_adapter, read_known, read_model
@@ -124,7 +123,6 @@ def run(arguments: argparse.Namespace) -> int:
     findings = judge_fit(facts, policy.ignore)
     skipped = (Skipped("safetensors", model.unweighed),) if model.unweighed else ()
     result = Result(snapshot, findings, make_plan(facts, findings), skipped)
-    ascii_only = (sys.stdout.encoding or "").lower().replace("-", "") != "utf8"
-    blocks = fit_blocks(forecast, result, not (named_version or installed), ascii_only)
+    blocks = fit_blocks(forecast, result, not (named_version or installed), is_ascii_only())
     print_result(arguments, result, blocks, fit_data(forecast))
     return int(result.fails(policy.fail_on))

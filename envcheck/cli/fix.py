@@ -23,7 +23,7 @@ from envcheck.fix.rounds import FixJob, run_fix
 from envcheck.formats.versions import normalise_name
 from envcheck.model.errors import InputError
 from envcheck.model.text import say
-from envcheck.report.json import SCHEMA
+from envcheck.report.json import without_findings
 
 
 def add_arguments(parser: Parser) -> None:
@@ -46,8 +46,7 @@ def _undo(arguments: argparse.Namespace) -> int:
     undone = undo(read_request(arguments), Console(arguments), arguments.dry_run)
     if arguments.format == "json":
         summary = {"status": undone.status, "changes": list(map(change_data, undone.changes))}
-        plan: dict[str, list[str]] = {"commands": [], "manual": []}
-        print_json({"schema": SCHEMA, "findings": [], "plan": plan, "skipped": [], "fix": summary})
+        print_json({**without_findings(), "fix": summary})
     return int(undone.status == "declined")
 
 

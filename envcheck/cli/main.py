@@ -15,7 +15,7 @@ import envcheck
 if TYPE_CHECKING:
     import argparse
 
-    from envcheck.model.text import Text
+    from envcheck.model.errors import EnvcheckError
 
 COMMANDS = ("check", "fix", "install", "explain", "run", "fit", "suggest", "report", "diff", "cluster", "rules")
 _INTERRUPTED = 130
@@ -62,7 +62,7 @@ def parse(argv: Sequence[str], language: str, default_python: str | None) -> arg
 
 
 def main(
-    argv: Sequence[str], default_python: str | None = None, on_problem: Callable[[Text], None] | None = None
+    argv: Sequence[str], default_python: str | None = None, on_problem: Callable[[EnvcheckError], None] | None = None
 ) -> int:
     """`on_problem` is told of a failure in place of standard error."""
     if "--version" in argv[:1]:
@@ -86,15 +86,15 @@ def main(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
     except EnvcheckError as error:
-        problem = error.text
+        problem = error
     except Exception as error:
         if os.environ.get("ENVCHECK_DEBUG"):
             raise
-        problem = say("input.internal", cause=repr(error))
+        problem = EnvcheckError(say("input.internal", cause=repr(error)))
     from envcheck.report.document import printable
 
     if on_problem:
         on_problem(problem)
     else:
-        print(f"envcheck: {printable(render(problem, language))}", file=sys.stderr)
+        print(f"envcheck: {printable(render(problem.text, language))}", file=sys.stderr)
     return 2

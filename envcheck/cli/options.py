@@ -8,16 +8,16 @@ import sys
 from typing import NamedTuple
 
 from envcheck.checker import Request
+from envcheck.cli.output import ask
 from envcheck.cli.parser import Parser
 from envcheck.formats.files import read_file
 from envcheck.formats.shell import command_line
 from envcheck.formats.toml import read_toml
 from envcheck.knowledge.store import Matrices
-from envcheck.locales import render
+from envcheck.locales import LANGUAGES
 from envcheck.model.errors import InputError
 from envcheck.model.result import Skipped
 from envcheck.model.text import Text, say
-from envcheck.report.document import printable
 
 _FAIL_ON = ("error", "warning", "never")
 _PROJECT_FILE = "pyproject.toml"
@@ -31,15 +31,23 @@ class JudgeOptions(NamedTuple):
     ignore: tuple[str, ...] = ()
 
 
+def add_language_option(parser: Parser) -> None:
+    parser.option("--lang", help="cli.option.lang", choices=LANGUAGES)
+
+
+def add_matrix_option(parser: Parser) -> None:
+    parser.option("--matrix", help="cli.option.matrix", metavar="DIR", action="append", default=[])
+
+
 def add_output_options(parser: Parser) -> None:
     parser.option("--format", help="cli.option.format", choices=("text", "json", "markdown"), default="text")
-    parser.option("--lang", help="cli.option.lang", choices=("en", "zh"))
+    add_language_option(parser)
 
 
 def add_policy_options(parser: Parser) -> None:
     parser.option("--fail-on", help="cli.option.fail-on", choices=_FAIL_ON)
     parser.option("--ignore", help="cli.option.ignore", metavar="ID[:PACKAGE]", action="append", default=[])
-    parser.option("--matrix", help="cli.option.matrix", metavar="DIR", action="append", default=[])
+    add_matrix_option(parser)
 
 
 def add_target_options(parser: Parser) -> None:
@@ -97,8 +105,7 @@ def _matrices(arguments: argparse.Namespace, offered: list[str]) -> Matrices:
 def _agrees(question: Text, arguments: argparse.Namespace) -> bool:
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
         return False
-    print(printable(render(question, arguments.language)), end=" ", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return ask(question, arguments.language) in ("y", "yes")
 
 
 def _project_settings() -> dict[str, list[str]]:

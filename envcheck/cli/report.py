@@ -8,26 +8,30 @@ import os
 import sys
 
 import envcheck
-from envcheck.checker import Request, assess, take_snapshot, with_assumed_hardware, with_named_project
-from envcheck.cli.explain import calibrated
-from envcheck.cli.options import add_environment_options, add_project_option, read_policy, read_request
-from envcheck.cli.output import progress_bar
+from envcheck.checker import Request, assess, with_assumed_hardware, with_named_project
+from envcheck.cli.options import (
+    add_environment_options,
+    add_language_option,
+    add_project_option,
+    read_policy,
+    read_request,
+)
+from envcheck.cli.output import snapshot_with_progress, tell
 from envcheck.cli.parser import Parser
-from envcheck.explainer.log.reader import attach_log, read_log
+from envcheck.explainer.log.reader import read_log
 from envcheck.explainer.run.last_run import load_last_failure, time_of_last_failure
+from envcheck.fit.from_log import with_calibrated_log
 from envcheck.fix.past_changes import past_changes
 from envcheck.formats import details
 from envcheck.invocation import Spelling, spelled
 from envcheck.knowledge.store import Matrices
-from envcheck.locales import render
 from envcheck.model.errors import InputError
 from envcheck.model.saved import Saved
-from envcheck.model.text import Text, say
+from envcheck.model.text import say
 from envcheck.probes.system.details import read_details
 from envcheck.probes.system.identity import find_identity
 from envcheck.report import json, saved
 from envcheck.report.bug_report import GITHUB_LIMIT, BugReport, redacted_report
-from envcheck.report.document import printable
 from envcheck.report.trimming import without_unused_extras
 from envcheck.rules.facts import Facts
 
@@ -40,7 +44,7 @@ def add_arguments(parser: Parser) -> None:
     add_project_option(parser)
     add_environment_options(parser)
     parser.option("--format", help="saved.option.format", choices=("text", "json", "markdown"), default="markdown")
-    parser.option("--lang", help="cli.option.lang", choices=("en", "zh"))
+    add_language_option(parser)
 
 
 def _gather(request: Request, matrices: Matrices, language: str) -> Saved:
@@ -48,8 +52,7 @@ def _gather(request: Request, matrices: Matrices, language: str) -> Saved:
         earlier = saved.load_saved(request.saved)
         snapshot = with_named_project(earlier.snapshot, request, matrices)
         return earlier._replace(snapshot=with_assumed_hardware(snapshot, request, matrices))
-    with progress_bar(say("cli.importing"), language, wanted=request.deep) as progress:
-        snapshot = take_snapshot(request._replace(for_report=True), matrices, progress=progress)
+    snapshot = snapshot_with_progress(request._replace(for_report=True), matrices, language)
     changes = "\n".join(past_changes(snapshot.interpreter))
     return Saved(snapshot, {**read_details(snapshot, os.environ), **({details.CHANGES: changes} if changes else {})})
 
@@ -96,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
     if wants_last_failure:
         gathered, log = _with_last_failure(gathered)
     has_last_failure = wants_last_failure and log is not None
-    snapshot = gathered.snapshot if log is None else calibrated(attach_log(gathered.snapshot, log, matrices), matrices)
+    snapshot = gathered.snapshot if log is None else with_calibrated_log(gathered.snapshot, log, matrices)
     lean = Saved(without_unused_extras(Facts(snapshot, matrices)), gathered.details, envcheck.__version__)
     judge = functools.partial(assess, matrices=matrices, ignore=policy.ignore)
     # The way that the user starts envcheck may hold a private path.
@@ -104,20 +107,17 @@ def run(arguments: argparse.Namespace) -> int:
         report = redacted_report(lean, find_identity(os.environ), judge, language, arguments.full_log)
         text = _formatted(report, arguments.format, language)
 
-    def tell(message: Text) -> None:
-        print(printable(render(message, language)), file=sys.stderr)
-
     if arguments.output in (None, "-"):
         sys.stdout.write(text)
     else:
         write_report(arguments.output, text)
-        tell(say("saved.written", path=arguments.output, size=f"{len(text):,}"))
+        tell(say("saved.written", path=arguments.output, size=f"{len(text):,}"), language)
     if has_last_failure:
-        tell(say("saved.last-run"))
+        tell(say("saved.last-run"), language)
     if report.lines_left_out:
-        tell(say("saved.lines-left-out", count=report.lines_left_out))
+        tell(say("saved.lines-left-out", count=report.lines_left_out), language)
     if len(text) > GITHUB_LIMIT and arguments.format != "json":
-        tell(say("saved.over-limit", limit=f"{GITHUB_LIMIT:,}"))
+        tell(say("saved.over-limit", limit=f"{GITHUB_LIMIT:,}"), language)
     # A failure that was not asked about, and may be over, does not decide the status.
     result = judge(gathered.snapshot) if has_last_failure else report.result
     return int(result.fails(policy.fail_on))

@@ -6,7 +6,7 @@ import argparse
 import difflib
 
 from envcheck.catalogue import entry_blocks, list_blocks, rule_entries, signature_entries
-from envcheck.cli.options import add_output_options
+from envcheck.cli.options import add_matrix_option, add_output_options
 from envcheck.cli.output import print_blocks, print_json
 from envcheck.cli.parser import Parser
 from envcheck.knowledge.store import Matrices
@@ -18,7 +18,7 @@ from envcheck.report.json import SCHEMA
 
 def add_arguments(parser: Parser) -> None:
     parser.option("id", help="rules.option.id", metavar="ID", nargs="?")
-    parser.option("--matrix", help="cli.option.matrix", metavar="DIR", action="append", default=[])
+    add_matrix_option(parser)
     add_output_options(parser)
 
 

@@ -12,20 +12,19 @@ import sys
 from typing import Iterator, Sequence
 
 from envcheck.checker import Request, assess, take_snapshot
-from envcheck.cli.explain import calibrated, explanation_blocks
-from envcheck.cli.options import JudgeOptions, add_environment_options, read_policy, read_request
+from envcheck.cli.options import JudgeOptions, add_environment_options, add_language_option, read_policy, read_request
+from envcheck.cli.output import tell
 from envcheck.cli.parser import Parser
-from envcheck.explainer.log.reader import attach_log
 from envcheck.explainer.run.capture import Capture, run_captured
 from envcheck.explainer.run.last_run import forget_success, save_last_failure
 from envcheck.explainer.run.signals import end_by_interrupt
+from envcheck.fit.from_log import with_calibrated_log
 from envcheck.formats.files import open_file
 from envcheck.formats.shell import command_line
-from envcheck.locales import render
 from envcheck.model.errors import EnvcheckError, InputError
 from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import Message, say
-from envcheck.report.document import printable
+from envcheck.report.findings import explanation_blocks
 from envcheck.report.terminal import show
 
 _CANNOT_EXECUTE, _NOT_FOUND, _BY_SIGNAL = 126, 127, 128
@@ -43,7 +42,7 @@ _SHELL_WORDS = {
 
 def add_arguments(parser: Parser) -> None:
     add_environment_options(parser)
-    parser.option("--lang", help="cli.option.lang", choices=("en", "zh"))
+    add_language_option(parser)
     parser.option("command", help="logs.option.command", metavar="-- COMMAND", nargs=argparse.REMAINDER)
 
 
@@ -104,7 +103,7 @@ def _ignoring_a_failed_write() -> Iterator[None]:
 
 def _tell(message: Message, arguments: argparse.Namespace) -> None:
     with _ignoring_a_failed_write():
-        print(printable(render(message, arguments.language)), file=sys.stderr, flush=True)
+        tell(message, arguments.language)
 
 
 def _explain(command: Sequence[str], output: str, arguments: argparse.Namespace, policy: JudgeOptions) -> None:
@@ -115,7 +114,7 @@ def _explain(command: Sequence[str], output: str, arguments: argparse.Namespace,
         save_last_failure(snapshot.interpreter.prefix, os.environ, command, text)
     except OSError as error:
         _tell(say("logs.not-saved", cause=str(error)), arguments)
-    snapshot = calibrated(attach_log(snapshot, text, policy.matrices), policy.matrices)
+    snapshot = with_calibrated_log(snapshot, text, policy.matrices)
     blocks = explanation_blocks(assess(snapshot, policy.matrices, policy.ignore), say("logs.run-unrecognised"))
     with _ignoring_a_failed_write():
         show(blocks, arguments.language, sys.stderr)

@@ -18,5 +18,9 @@ class InputError(EnvcheckError):
     """Bad usage, or an input that cannot be read. The command ends with status 2."""
 
 
+class NobodyToAsk(InputError):
+    """A change needs the user's consent, and there is neither a terminal nor `--yes`."""
+
+
 class Unavailable(EnvcheckError):
     """A probe could not look. Its section is listed under `skipped`, and the rest still runs."""

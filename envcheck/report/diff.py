@@ -8,7 +8,7 @@ from envcheck.locales import render
 from envcheck.model.text import Message, Text, say
 from envcheck.report.differences import Difference, Side, blame, odd_one_out
 from envcheck.report.document import Block, Bullets, Gap, Heading, Paragraph
-from envcheck.report.json import SCHEMA
+from envcheck.report.json import without_findings
 
 _SHOWN = {"likely": 40, "possible": 15, "unlikely": 5}
 _LONGEST_VALUE = 100
@@ -99,10 +99,7 @@ def diff_data(sides: Sequence[Side], found: Sequence[Difference], language: str)
         for difference in found
     ]
     return {
-        "schema": SCHEMA,
-        "findings": [],
-        "plan": {"commands": [], "manual": []},
-        "skipped": [],
+        **without_findings(),
         "sides": [side.label for side in sides],
         "differences": listed,
         "odd_one_out": None if odd is None else sides[odd].label,

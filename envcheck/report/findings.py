@@ -80,3 +80,16 @@ def tally(result: Result) -> Iterator[Block]:
 def result_blocks(result: Result) -> list[Block]:
     parts = (findings_blocks, plan_blocks, skipped_blocks, tally)
     return [*overview(result.snapshot), *(block for part in parts for block in part(result))]
+
+
+def explanation_blocks(result: Result, unrecognised: Text) -> list[Block]:
+    """The usual report, which must not stay silent where nothing explains the text."""
+    blocks = result_blocks(result)
+    if any(finding.explains or finding.is_alarm for finding in result.findings):
+        return blocks
+    snapshot = result.snapshot
+    if snapshot.origin == "log" and snapshot.distributions:
+        verdict = say("logs.list-is-sound", count=len(snapshot.distributions))
+    else:
+        verdict = say("logs.nothing-wrong") if any(finding.quote for finding in result.findings) else unrecognised
+    return [*blocks, Gap(), Paragraph(verdict)]

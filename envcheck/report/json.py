@@ -44,6 +44,11 @@ def as_data(result: Result, language: str) -> dict[str, Any]:
     }
 
 
+def without_findings() -> dict[str, Any]:
+    """The keys that every command's object has, for one that judges nothing."""
+    return {"schema": SCHEMA, "findings": [], "plan": {"commands": [], "manual": []}, "skipped": []}
+
+
 def dump(data: Mapping[str, Any], ascii_only: bool = False) -> str:
     text = json.dumps(data, ensure_ascii=ascii_only, indent=2)
     # JSON leaves these as they are, but a terminal acts on C1 controls and cannot encode a lone surrogate.

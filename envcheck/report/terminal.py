@@ -38,6 +38,10 @@ class Display(io.TextIOBase):
     def show(self, blocks: Iterable[Block]) -> None:
         raise NotImplementedError
 
+    def step(self, message: Message) -> None:
+        """Progress."""
+        raise NotImplementedError
+
 
 def is_interactive(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -64,7 +68,7 @@ def wrap(text: str, width: int | None, used: int = 0) -> list[str]:
     return lines
 
 
-class _Layout:
+class _Typesetter:
     def __init__(self, language: str, width: int | None) -> None:
         self.language, self.width = language, width
 
@@ -125,7 +129,7 @@ class _Layout:
 
 
 def as_plain_text(blocks: Iterable[Block], language: str, width: int | None = None) -> str:
-    layout = _Layout(language, width)
+    layout = _Typesetter(language, width)
     return "".join(
         "".join(text for text, _ in line).rstrip() + "\n" for block in blocks for line in layout.lines(block)
     )
@@ -137,12 +141,12 @@ def show(blocks: Iterable[Block], language: str, stream: TextIO) -> None:
         stream.show(blocks)
         return
     width = min(shutil.get_terminal_size().columns, _WIDEST) if stream.isatty() else None
-    if not (is_interactive(stream) and _show_with_rich(blocks, _Layout(language, width), stream)):
+    if not (is_interactive(stream) and _show_with_rich(blocks, _Typesetter(language, width), stream)):
         stream.write(as_plain_text(blocks, language, width))
     stream.flush()
 
 
-def _show_with_rich(blocks: Iterable[Block], layout: _Layout, stream: TextIO) -> bool:
+def _show_with_rich(blocks: Iterable[Block], layout: _Typesetter, stream: TextIO) -> bool:
     try:
         from rich.console import Console
         from rich.text import Text
