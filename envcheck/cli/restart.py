@@ -6,7 +6,7 @@ import glob
 import os
 
 from envcheck.model.notebook import KernelState
-from envcheck.model.text import say
+from envcheck.model.text import first_few, say
 from envcheck.notebook.files import FileIdentity, identify
 from envcheck.probes.target import read_text
 from envcheck.report.document import Block, Paragraph
@@ -41,8 +41,7 @@ class RestartWatch:
         changed = {path for path in {*now, *self._installed} if now.get(path) != self._installed.get(path)}
         names = sorted({self._names[path] for path, was in self._loaded.items() if identify(path) != was})
         if names:
-            more = [say("report.more", count=len(names) - _NAMES_SHOWN)] * (len(names) > _NAMES_SHOWN)
-            why = say("notebook.restart.loaded", names=(*names[:_NAMES_SHOWN], *more))
+            why = say("notebook.restart.loaded", names=first_few(names, _NAMES_SHOWN))
         elif not changed:
             return []
         elif not self._is_known:

@@ -8,12 +8,11 @@ from envcheck.cluster.gather import Gathered
 from envcheck.cluster.member import Member
 from envcheck.cluster.merge import Merged, SharedRepair
 from envcheck.locales import render
-from envcheck.model.finding import Finding
 from envcheck.model.result import Result
 from envcheck.model.text import Message, say
 from envcheck.report.diff import diff_data, difference_blocks
 from envcheck.report.document import Block, Bullets, Code, Gap, Heading, Paragraph, Table
-from envcheck.report.findings import finding_blocks
+from envcheck.report.findings import count_alarms, finding_blocks
 from envcheck.report.json import SCHEMA, environment_data, finding_data
 from envcheck.report.overview import gpu_words
 
@@ -28,17 +27,13 @@ def _where(merged: Merged, nodes: Sequence[str], show_all: bool = True) -> Messa
     return say("cluster.show.some-nodes", names=tuple(nodes[:_NAMES_SHOWN]), count=len(nodes) - _NAMES_SHOWN)
 
 
-def _counts(findings: Sequence[Finding]) -> dict[str, int]:
-    return {f"{kind}s": sum(finding.severity == kind for finding in findings) for kind in ("error", "warning")}
-
-
 def _row(member: Member, result: Result) -> list[Message]:
     node, interpreter = member.node, member.snapshot.interpreter
     roles = [say(f"cluster.show.{role}") for role, has in (("head", node.is_head), ("here", node.shell)) if has]
     host = say("report.list", items=(*filter(None, [node.hostname]), *roles))
     if not member.has_answered:
         return [member.name, host, say(f"cluster.state.{node.state}"), ""]
-    counts = _counts(result.findings)
+    counts = count_alarms(result.findings)
     state = say("cluster.state.faults", **counts) if any(counts.values()) else say("cluster.state.answered")
     gpus = gpu_words(member.snapshot)
     about = (f"{interpreter.executable} ({interpreter.version})", *(gpus if gpus != [say("report.no-gpu")] else ()))
@@ -70,8 +65,8 @@ def _manual(repair: SharedRepair) -> tuple[Message, ...]:
 
 
 def _repairs(merged: Merged, show_all: bool) -> Iterator[Block]:
-    said_already = {repr(shared.finding.advice) for shared in merged.findings}
-    steps = ((each, [step for step in _manual(each) if repr(step) not in said_already]) for each in merged.repairs)
+    said_already = {shared.finding.advice for shared in merged.findings}
+    steps = ((each, [step for step in _manual(each) if step not in said_already]) for each in merged.repairs)
     repairs = [(repair, manual) for repair, manual in steps if repair.commands or manual]
     for repair, manual in repairs if show_all else repairs[:_REPAIRS_SHOWN]:
         heading = Heading(say("cluster.show.repair", nodes=_where(merged, repair.nodes)))
@@ -81,7 +76,7 @@ def _repairs(merged: Merged, show_all: bool) -> Iterator[Block]:
 
 
 def _tally(merged: Merged) -> Paragraph:
-    counts, total = _counts([shared.finding for shared in merged.findings]), len(merged.members)
+    counts, total = count_alarms([shared.finding for shared in merged.findings]), len(merged.members)
     names = tuple(dict.fromkeys(gap.skipped.what for gap in merged.gaps))
     if any(counts.values()):
         faulty = sum(result.fails("warning") for result in merged.results)

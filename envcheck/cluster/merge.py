@@ -69,16 +69,16 @@ def _grouped(pairs: Iterable[tuple[str, T]], key: Callable[[T], Hashable]) -> li
 def _shared_findings(named: Sequence[tuple[str, Result]]) -> list[SharedFinding]:
     def sameness(pair: tuple[Finding, tuple[str, ...]]) -> Hashable:
         finding, commands = pair
-        # A Text holds a dict, so it is compared by its spelling. A note's commands are in no repair.
-        return finding.id, finding.severity, finding.packages, repr(finding.wording), finding.is_alarm or commands
+        # A note's commands are in no repair.
+        return finding.id, finding.severity, finding.packages, finding.wording, finding.is_alarm or commands
 
     pairs = ((name, pair) for name, each in named for pair in zip(each.findings, each.plan.commands_by_finding))
     shared = []
     for nodes, items in _grouped(pairs, sameness):
         (first, commands), *_ = items
-        evidence = {repr(line): line for finding, _ in items for line in finding.evidence}
+        evidence = dict.fromkeys(line for finding, _ in items for line in finding.evidence)
         are_alike = all(other == commands for _, other in items)
-        shared.append(SharedFinding(first._replace(evidence=(*evidence.values(),)), nodes, commands * are_alike))
+        shared.append(SharedFinding(first._replace(evidence=tuple(evidence)), nodes, commands * are_alike))
     # A fault of a few nodes says more about why a cluster hangs than one that all have.
     return sorted(shared, key=lambda each: (SEVERITIES.index(each.finding.severity), len(each.nodes) == len(named)))
 
@@ -87,13 +87,13 @@ def _shared_repairs(named: Sequence[tuple[str, Result]]) -> list[SharedRepair]:
     plans = ((name, each.plan) for name, each in named if each.plan.commands or each.plan.manual)
     return [
         SharedRepair(nodes, plan.commands, plan.manual, any(isinstance(each, SetVariable) for each in plan.remedies))
-        for nodes, (plan, *_) in _grouped(plans, lambda plan: (plan.commands, repr(plan.manual)))
+        for nodes, (plan, *_) in _grouped(plans, lambda plan: (plan.commands, plan.manual))
     ]
 
 
 def _shared_gaps(named: Sequence[tuple[str, Result]]) -> list[SharedGap]:
     pairs = ((name, skipped) for name, each in named for skipped in each.skipped)
-    return [SharedGap(items[0], nodes) for nodes, items in _grouped(pairs, repr)]
+    return [SharedGap(items[0], nodes) for nodes, items in _grouped(pairs, lambda skipped: skipped)]
 
 
 def _cluster_rules() -> list[Rule]:

@@ -15,7 +15,7 @@ from envcheck.formats.shell import command_line
 from envcheck.locales import render
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import DropLine, EditSource, FindRelease, Quarantine, Remedy, Require, RewriteShebang
-from envcheck.model.text import Message, Text, say
+from envcheck.model.text import Message, Text, first_few, say
 from envcheck.plan.commands import unified_diff
 from envcheck.report import findings as report
 from envcheck.report.document import Block, Bullets, Gap, Heading, Paragraph
@@ -43,17 +43,10 @@ def _file_step(remedy: Remedy) -> Text | None:
 
 def _steps(repair: Repair, sizes: Mapping[str, int], from_conda: Collection[str]) -> list[Message]:
     files = list(filter(None, map(_file_step, repair.remedies)))
-    more = [say("report.more", count=len(files) - _FILES_SHOWN)] if len(files) > _FILES_SHOWN else []
     return [
-        *files[:_FILES_SHOWN],
-        *more,
+        *first_few(files, _FILES_SHOWN),
         *(describe_change(change, sizes.get(change.name, 0), from_conda) for change in repair.changes),
     ]
-
-
-def _title(finding: Finding) -> Paragraph:
-    label = say("report.label", severity=say(f"report.severity.{finding.severity}"), id=finding.id)
-    return Paragraph(finding.summary, finding.severity, label)
 
 
 def plan_blocks(
@@ -61,7 +54,7 @@ def plan_blocks(
 ) -> list[Block]:
     blocks: list[Block] = [Gap(), Heading(say("fix.heading.plan"))]
     for repair in repairs:
-        blocks += [_title(repair.finding), Bullets(_steps(repair, sizes, from_conda), indent=2)]
+        blocks += [report.finding_title(repair.finding), Bullets(_steps(repair, sizes, from_conda), indent=2)]
         if repair.day:
             key = "fix.dated.plan" if repair.finding.proof else "fix.dated.unproved"
             blocks.append(Paragraph(say(key, day=repair.day), "dim", indent=2))
@@ -89,7 +82,7 @@ def _obstacle_blocks(obstacles: Sequence[RepairObstacle]) -> Iterator[Block]:
         yield from (Gap(), Heading(say("fix.heading.obstacles")))
     for index, obstacle in enumerate(obstacles):
         if not index or obstacles[index - 1].finding != obstacle.finding:
-            yield _title(obstacle.finding)
+            yield report.finding_title(obstacle.finding)
         yield Bullets([_obstacle(obstacle)], indent=2)
 
 
@@ -141,10 +134,10 @@ def undo_hint(python: str, saved: str) -> list[Message]:
 
 
 def _verdict(outcome: FixOutcome) -> Paragraph:
-    errors, warnings = (sum(f.severity == level for f in outcome.result.findings) for level in ("error", "warning"))
-    if errors or warnings:
+    counts = report.count_alarms(outcome.result.findings)
+    if any(counts.values()):
         key = "fix.verdict.partly" if outcome.status == "changed" else "fix.verdict.not-repaired"
-        return Paragraph(say(key, errors=errors, warnings=warnings), "error" if errors else "warning")
+        return Paragraph(say(key, **counts), "error" if counts["errors"] else "warning")
     return Paragraph(say("fix.verdict.repaired" if outcome.status == "changed" else "fix.verdict.healthy"), "good")
 
 

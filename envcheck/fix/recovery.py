@@ -17,7 +17,7 @@ from envcheck.fix.display import undo_blocks
 from envcheck.fix.resolve.workspace import clear_scratch
 from envcheck.model.errors import InputError
 from envcheck.model.interpreter import Interpreter
-from envcheck.model.text import say
+from envcheck.model.text import first_few, say
 from envcheck.probes.interpreter import find_python, probe_interpreter
 from envcheck.report.document import Block, Bullets, Paragraph
 
@@ -120,8 +120,7 @@ def _moving_files() -> Iterator[None]:
 
 
 def _listed(paths: Sequence[str]) -> Bullets:
-    more = [say("fix.undo.more", count=len(paths) - _MOST_PATHS_SHOWN)] if paths[_MOST_PATHS_SHOWN:] else []
-    return Bullets([*(say("fix.undo.path", path=path) for path in paths[:_MOST_PATHS_SHOWN]), *more], indent=2)
+    return Bullets(first_few(paths, _MOST_PATHS_SHOWN, "fix.undo.more"), indent=2)
 
 
 def _undone_blocks(left: LeftAlone) -> Iterator[Block]:

@@ -13,7 +13,7 @@ from envcheck.install.outcome import Impasse, InstallOutcome, InstallPlan
 from envcheck.knowledge.groups import is_in_group
 from envcheck.knowledge.store import Matrices
 from envcheck.locales import render
-from envcheck.model.text import Message, Text, say
+from envcheck.model.text import Message, Text, first_few, say
 from envcheck.report import findings as report
 from envcheck.report.document import Block, Bullets, Gap, Heading, Paragraph
 from envcheck.rules.facts import Facts
@@ -44,16 +44,11 @@ def _unproved(fault: FailedProof) -> Text:
 def _proof_blocks(plan: InstallPlan) -> Iterator[Block]:
     passed = [proof.text for proof in plan.passed if not proof.is_bystander]
     if passed:
-        more = [say("report.more", count=len(passed) - _PROOFS_SHOWN)] if passed[_PROOFS_SHOWN:] else []
-        yield from (
-            Paragraph(say("install.proof.passed"), "good"),
-            Bullets([*passed[:_PROOFS_SHOWN], *more], "dim", indent=2),
-        )
+        yield Paragraph(say("install.proof.passed"), "good")
+        yield Bullets(first_few(passed, _PROOFS_SHOWN), "dim", indent=2)
     if plan.failed:
-        yield from (
-            Paragraph(say("install.proof.failed"), "warning"),
-            Bullets(list(map(_unproved, plan.failed)), indent=2),
-        )
+        yield Paragraph(say("install.proof.failed"), "warning")
+        yield Bullets(list(map(_unproved, plan.failed)), indent=2)
     if not plan.is_tried:
         yield Paragraph(say("install.proof.later"), "dim")
 

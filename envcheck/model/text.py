@@ -1,6 +1,6 @@
 """Messages that have no language yet."""
 
-from typing import Any, Mapping, NamedTuple, Optional, Union
+from typing import Any, Mapping, NamedTuple, Optional, Sequence, Tuple, Union
 
 
 class Prose(NamedTuple):
@@ -38,3 +38,8 @@ def say(key: str, /, **values: object) -> Text:
 
 def inline(prose: Prose, /, **values: object) -> Text:
     return Text("", values, prose)
+
+
+def first_few(items: Sequence[Message], count: int, rest: str = "report.more") -> Tuple[Message, ...]:
+    """At most `count` of them, and then the message `rest`, which says how many more there are."""
+    return (*items[:count], say(rest, count=len(items) - count)) if len(items) > count else tuple(items)

@@ -21,6 +21,8 @@ class Paragraph(NamedTuple):
     style: Style = ""
     label: Message = ""
     indent: int = 0
+    # For the title of a finding, whose severity is the style.
+    rule_id: str = ""
 
 
 class Bullets(NamedTuple):

@@ -7,20 +7,21 @@ from typing import Iterator, Sequence
 from envcheck.model.finding import Finding
 from envcheck.model.result import Result
 from envcheck.model.snapshot import Snapshot
-from envcheck.model.text import Text, say
+from envcheck.model.text import Text, first_few, say
 from envcheck.report.document import Block, Bullets, Code, Gap, Heading, Paragraph
 from envcheck.report.overview import overview
 
 _EVIDENCE_SHOWN = 8
 
 
-def finding_blocks(finding: Finding, commands: Sequence[str] = ()) -> Iterator[Block]:
+def finding_title(finding: Finding) -> Paragraph:
     label = say("report.label", severity=say(f"report.severity.{finding.severity}"), id=finding.id)
-    yield Paragraph(finding.summary, finding.severity, label)
-    evidence = list(finding.evidence[:_EVIDENCE_SHOWN])
-    if len(finding.evidence) > _EVIDENCE_SHOWN:
-        evidence.append(say("report.more", count=len(finding.evidence) - _EVIDENCE_SHOWN))
-    yield Bullets(evidence, "dim", indent=2)
+    return Paragraph(finding.summary, finding.severity, label, rule_id=finding.id)
+
+
+def finding_blocks(finding: Finding, commands: Sequence[str] = ()) -> Iterator[Block]:
+    yield finding_title(finding)
+    yield Bullets(first_few(finding.evidence, _EVIDENCE_SHOWN), "dim", indent=2)
     yield Paragraph(finding.advice, indent=2)
     yield Code(commands, indent=4)
 
@@ -39,9 +40,8 @@ def findings_blocks(result: Result) -> Iterator[Block]:
 
 def plan_blocks(result: Result) -> Iterator[Block]:
     plan = result.plan
-    # A Text holds a dict, so it is compared by its spelling.
-    said_already = {repr(finding.advice) for finding in result.findings}
-    manual = [step for step in plan.manual if repr(step) not in said_already]
+    said_already = {finding.advice for finding in result.findings}
+    manual = [step for step in plan.manual if step not in said_already]
     if plan.commands or manual:
         yield from (Gap(), Heading(say("report.plan")), Code(plan.commands, indent=2), Bullets(manual, indent=2))
 
@@ -64,14 +64,19 @@ def _covered(snapshot: Snapshot) -> Text:
     return say("linked.covered", modules=snapshot.imports.modules, rest=rest)
 
 
+def count_alarms(findings: Sequence[Finding]) -> dict[str, int]:
+    """How many `errors` and `warnings` there are."""
+    return {f"{kind}s": sum(finding.severity == kind for finding in findings) for kind in ("error", "warning")}
+
+
 def tally(result: Result) -> Iterator[Block]:
-    errors, warnings = (sum(f.severity == severity for f in result.findings) for severity in ("error", "warning"))
+    counts = count_alarms(result.findings)
     names = tuple(dict.fromkeys(item.what for item in result.skipped))
-    if errors or warnings:
+    if any(counts.values()):
         key = "report.tally-fix" if result.plan.commands and result.snapshot.origin == "live" else "report.tally"
-        counts = say(key, errors=errors, warnings=warnings)
-        words = say("report.tally-in-part", tally=counts, names=names) if names else counts
-        yield from (Gap(), Paragraph(words, "error" if errors else "warning"))
+        words = say(key, **counts)
+        words = say("report.tally-in-part", tally=words, names=names) if names else words
+        yield from (Gap(), Paragraph(words, "error" if counts["errors"] else "warning"))
     elif not result.snapshot.has("log"):
         words = say("report.healthy-in-part", names=names) if names else _covered(result.snapshot)
         yield from (Gap(), Paragraph(words, "warning" if names else "good"))

@@ -87,9 +87,9 @@ class _Page:
             return words and f'<p class="ec-{block.style}">{words}</p>'
         # What is not a finding may be a long message.
         title = f"<span>{words}</span>" if block.style == "error" else f"<b>{words}</b>"
-        if isinstance(label, Text) and "severity" in label.values:
-            title = f'<b>{words}</b> <span class="ec-rule">{self.words(label.values["id"])}</span>'
-            label = label.values["severity"]
+        if block.rule_id:
+            title = f'<b>{words}</b> <span class="ec-rule">{self.words(block.rule_id)}</span>'
+            label = say(f"report.severity.{block.style}")
         badge = f'<span class="ec-badge">{self.words(label).rstrip(":：")}</span>'
         return f'<p class="ec-title">{badge} {title}</p>'
 

@@ -35,7 +35,7 @@ def everywhere(text):
     label = say("report.label", severity="error", id=text)
     return [
         Heading(value),
-        Paragraph(value, "error", label),
+        Paragraph(value, "error", label, rule_id=text),
         Bullets([f"{text}\n{text}"], indent=2),
         Code([text], indent=2),
         Table([[text]], [value]),

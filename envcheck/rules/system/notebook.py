@@ -9,7 +9,7 @@ from envcheck.formats.shell import command_line, quote
 from envcheck.model.finding import Finding, Fold
 from envcheck.model.log import Failure
 from envcheck.model.notebook import StalePackage
-from envcheck.model.text import Text, say
+from envcheck.model.text import Text, first_few, say
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
 
@@ -64,8 +64,7 @@ def notebook_pip(facts: Facts) -> Iterator[Finding]:
         return
     names = tuple(pin.partition("==")[0] for pin in missed)
     command = f"{installer} {command_line(missed)}"
-    more = [say("report.more", count=len(missed) - _PINS_SHOWN)] * (len(missed) > _PINS_SHOWN)
-    wording = say("notebook.pip-missed", pins=(*missed[:_PINS_SHOWN], *more), command=command, installer=installer)
+    wording = say("notebook.pip-missed", pins=first_few(missed, _PINS_SHOWN), command=command, installer=installer)
     yield Finding("warning", (*names, "pip"), wording, (say("notebook.pip.summary", **values), *evidence))
 
 

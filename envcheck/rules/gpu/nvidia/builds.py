@@ -48,7 +48,7 @@ def _with_move(facts: Facts, finding: Finding) -> Finding:
 
     move = plan_move(facts, finding.packages[0])
     return finding._replace(
-        wording=Text(finding.wording.key, {**finding.wording.values, "move": move.words}),
+        wording=finding.wording.with_values(move=move.words),
         remedies=move.remedies,
         # A move of torch settles how it is paired with the rest.
         folds=(*finding.folds, Fold("torch-pairing")) if move.remedies else finding.folds,
