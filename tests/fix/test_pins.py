@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from envcheck.cli import fix as fix_command
+from envcheck.cli.console import Console
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_it_asks_before_a_pinned_dependent_moves_along(env, project, monkeypatch
     env.publish("plugin", "2.0", requires=["lib>=2"])
     env.have("plugin==2.0")
     (project / "requirements.txt").write_text("plugin>=2\n")
-    monkeypatch.setattr(fix_command._Console, "choose", lambda *arguments, **keywords: answer)
+    monkeypatch.setattr(Console, "choose", lambda *arguments, **keywords: answer)
     assert "plugin>=2 (requirements.txt:1) to 1.0" in env.command().stdout
     assert env.versions()["plugin"] == version
 
