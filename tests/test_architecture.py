@@ -57,6 +57,6 @@ def test_imports_run_one_way(part):
 
 def test_a_class_name_means_one_thing():
     sources = (file.read_text(encoding="utf-8") for file in PACKAGE.rglob("*.py"))
-    names = Counter(name for source in sources for name in re.findall(r"^class ([A-Z]\w*)", source, re.M))
+    names = Counter(name for source in sources for name in re.findall(r"^class _?(\w+)", source, re.M))
     # The API's `Finding` is the model's in the words of one language.
     assert [name for name, count in names.items() if count > 1] == ["Finding"]

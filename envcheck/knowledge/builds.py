@@ -111,8 +111,8 @@ def builds(matrices: Matrices, name: str, version: str, machine: str = "x86_64")
     return tuple(sorted(found, key=lambda build: (build.is_default, numbers(build.cuda)), reverse=True))
 
 
-def find_build(matrices: Matrices, name: str, version: str, tag: str, machine: str = "x86_64") -> Optional[Build]:
-    return next((build for build in builds(matrices, name, version, machine) if build.tag == tag), None)
+def find_build(matrices: Matrices, name: str, version: str, tag: str) -> Optional[Build]:
+    return next((build for build in builds(matrices, name, version) if build.tag == tag), None)
 
 
 def prebuilt_wheels(matrices: Matrices, name: str, version: str) -> Optional[Prebuilt]:

@@ -112,7 +112,7 @@ def _check_change(row: EraChange) -> Optional[Text]:
 
 
 ERA_CHANGES = MatrixTable("vllm_era", EraChange, "engines.toml", _check_change)
-FAMILIES = MatrixTable("model_family", ModelFamily, "engines.toml")
+MODEL_FAMILIES = MatrixTable("model_family", ModelFamily, "engines.toml")
 MODEL_TYPES = MatrixTable("model_types", ModelTypes, "model_types.toml", key="since")
 
 
@@ -130,7 +130,7 @@ def vllm_era(matrices: Matrices, version: str, engine: Engine) -> Era:
 
 
 def families_of(matrices: Matrices, *model_types: str) -> Tuple[ModelFamily, ...]:
-    return tuple(row for row in matrices.rows(FAMILIES) if set(model_types) & set(row.model_types))
+    return tuple(row for row in matrices.rows(MODEL_FAMILIES) if set(model_types) & set(row.model_types))
 
 
 def first_transformers(matrices: Matrices, model_type: str) -> Optional[str]:

@@ -123,11 +123,9 @@ def runnable_builds(matrices: Matrices, name: str, version: str, machine: Machin
     ]
 
 
-def newest_runnable(
-    matrices: Matrices, name: str, machine: Machine, specifier: str = "", default_only: bool = False
-) -> Choice | None:
-    """The newest release in the range with a build that runs here. Its own requirements are not followed."""
-    for version in runnable_releases(matrices, name, machine, specifier):
+def newest_runnable(matrices: Matrices, name: str, machine: Machine, default_only: bool = False) -> Choice | None:
+    """The newest release with a build that runs here. Its own requirements are not followed."""
+    for version in runnable_releases(matrices, name, machine):
         for build in runnable_builds(matrices, name, version, machine):
             if build.is_default or not default_only:
                 return Choice(version, build)

@@ -45,7 +45,7 @@ class Refusal(NamedTuple):
     other: str = ""
 
 
-Outcome = Union[Stack, Refusal]
+StackOrRefusal = Union[Stack, Refusal]
 
 
 class Solver:
@@ -99,7 +99,7 @@ class Solver:
         prebuilt = self._prebuilt(name, version)
         return {**pins, "torch": prebuilt.torch} if prebuilt else pins
 
-    def _with_release(self, stack: Stack, name: str, version: str) -> Outcome:
+    def _with_release(self, stack: Stack, name: str, version: str) -> StackOrRefusal:
         refusal = self._clash(stack, name, version) or self._unfit(name, version)
         if refusal:
             return refusal
@@ -112,7 +112,7 @@ class Solver:
             refusals.append(outcome)
         return refusals[0] if refusals else Refusal("no-build", name, self._wanted_build(stack, name))
 
-    def _complete(self, stack: Stack) -> Outcome:
+    def _complete(self, stack: Stack) -> StackOrRefusal:
         """Add the next package: one that was asked for, or torch or a companion that a chosen release requires."""
         required = {other for name, choice in stack.items() for other in self._pins(name, choice.version)}
         pending = {*self.asked, *(required & {"torch", *TORCH_COMPANIONS})} - set(stack)

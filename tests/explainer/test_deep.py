@@ -3,7 +3,7 @@ import os
 import pytest
 
 from envcheck.checker import Request, take_snapshot
-from envcheck.explainer.deep.trials import TrialLimits, run_trials
+from envcheck.explainer.deep.trials import run_trials
 from envcheck.explainer.log.reader import make_log
 from envcheck.rules.facts import Facts
 from tests.support.snapshots import MATRICES, alarms
@@ -74,7 +74,7 @@ def test_a_hanging_import_is_ended_and_listed_as_skipped(env):
         env, "slow", f"import os, time\nopen({str(env.work / 'pid')!r}, 'w').write(str(os.getpid()))\ntime.sleep(99)\n"
     )
     snapshot = take_snapshot(Request(str(env.python)), MATRICES, env.variables, sections=())
-    tried = run_trials(Facts(snapshot, MATRICES), env.variables, make_log, limits=TrialLimits(timeout=2))
+    tried = run_trials(Facts(snapshot, MATRICES), env.variables, make_log, timeout=2)
     assert tried.trials.failed == ()
     assert tried.coverage["trials"].reason.values["names"] == ("slow",)
     with pytest.raises(ProcessLookupError):

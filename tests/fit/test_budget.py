@@ -67,11 +67,11 @@ def test_calibration_does_not_promise_what_it_cannot_know():
     def length(**figures):
         return calibrated_length(MATRICES, shape_of(LLAMA_8B), Settings(), **figures)
 
-    assert 31000 < length(vllm_version="0.19.0", cache_bytes=4 * GIB) <= 32768
+    assert 31000 < length(vllm_version="0.19.0", cache_tokens=32768) <= 32768
     # Below 32768 chunked prefill is off, so the dummy run grows.
     assert 0 < length(vllm_version="0.6.4", cache_tokens=30000) < 20000
     assert 0 < length(engine="v0", cache_tokens=30000) < 20000
-    assert length(vllm_version="0.6.4") == 0
+    assert length(vllm_version="0.6.4", cache_tokens=0) == 0
 
 
 @pytest.mark.parametrize(

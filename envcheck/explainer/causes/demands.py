@@ -84,10 +84,8 @@ def _conflict(facts: Facts, hit: Hit) -> Finding | None:
     )
     remedies = () if follows else _remedies(facts, name, specifier)
     packages = (user, name) if follows else (name, user)
-    quote, subjects = (
-        hit.quoted_as("general", order=1 if {name, user}.intersection(name_list(facts.matrices, "model-stack")) else 2),
-        (Subject("package", user),),
-    )
+    is_of_stack = not {name, user}.isdisjoint(name_list(facts.matrices, "model-stack"))
+    quote, subjects = hit.quoted_as("general", order=1 if is_of_stack else 2), (Subject("package", user),)
     return Finding("warning", packages, wording, remedies=remedies, subjects=subjects, quote=quote, explains=True)
 
 

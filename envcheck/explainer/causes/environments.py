@@ -29,7 +29,7 @@ _LAUNCHER = re.compile(r"(?P<root>.+)/(?:bin|Scripts)/(?P<name>[\w-]+)(?:\.exe/_
 _PROMPT = r"^\((?P<name>[\w.-]{1,40})\) (?:\[?[\w.-]{1,40}@|PS [A-Z]:|[A-Z]:\\)"
 
 
-class _Site(NamedTuple):
+class _PackageFolder(NamedTuple):
     """A folder of packages, and the package that a traceback went through in it."""
 
     root: str
@@ -41,19 +41,20 @@ class _Site(NamedTuple):
         return _USER_SITE.search(self.root) is not None
 
 
-def _sites(failure: Failure) -> list[_Site]:
+def _sites(failure: Failure) -> list[_PackageFolder]:
     """Outermost first, each with its innermost package."""
     named = (path.replace("\\", "/") for path in _PATH_IN_MESSAGE.findall(failure.message))
     matches = filter(None, map(_SITE.match, (*(frame.path for frame in failure.frames), *named)))
     # Debian's own packages are under `python3`, with no minor version.
     sites = (
-        _Site(found["root"], found["minor"] if "." in (found["minor"] or "") else "", found["top"]) for found in matches
+        _PackageFolder(found["root"], found["minor"] if "." in (found["minor"] or "") else "", found["top"])
+        for found in matches
     )
     by_place = {(site.root.lower(), site.minor): site for site in sites if not _TEMPORARY.search(site.root)}
     return list(by_place.values())
 
 
-def _mixed(facts: Facts, failure: Failure, sites: list[_Site]) -> Finding | None:
+def _mixed(facts: Facts, failure: Failure, sites: list[_PackageFolder]) -> Finding | None:
     hit, minors = failure_hit(facts.snapshot.log, failure), [site for site in sites if site.minor]
     other = next((site for site in minors if site.minor != minors[0].minor), None)
     if other:

@@ -13,6 +13,7 @@ from envcheck.explainer.causes.members import constructed, member_boundary
 from envcheck.explainer.causes.owners import (
     caller,
     described,
+    described_code,
     frame_owner,
     import_proof,
     is_importable,
@@ -72,7 +73,7 @@ def _no_name(name: str) -> _Lack:
 
 
 def _who(facts: Facts, frame: Frame | None, user: str) -> Message:
-    return described(facts, user) or (frame.file if frame and frame.is_in_a_file else say("diagnosis.calling-code"))
+    return described_code(facts, frame, user, say("diagnosis.calling-code"))
 
 
 def _search(facts: Facts, user: str, provider: str) -> tuple[Remedy, ...]:
@@ -91,7 +92,7 @@ def _mismatch(
     frame: Frame | None,
     boundary: Boundary | None = None,
 ) -> Finding:
-    user = frame_owner(facts, frame) if frame else ""
+    user = frame_owner(facts, frame)
     # transformers and diffusers import lazily, and name the module only in their message.
     lazy = re.match(r"Failed to import (\w{1,80})\.", hit.failure.message) if hit.failure else None
     if lazy and owner(facts, lazy[1]) != provider:
@@ -145,7 +146,7 @@ def _inconsistent(facts: Facts, hit: Hit, module: str, name: str) -> Finding:
 
 def python_mismatch(facts: Facts, hit: Hit, name: str, change: StdlibChange) -> Finding:
     frame = caller(facts, hit.frames)
-    user = frame_owner(facts, frame) if frame else ""
+    user = frame_owner(facts, frame)
     stand_in = distribution_for(facts.matrices, name) if change.removed else ""
     key = "interfaces.python-" + ("added" if change.added else "replaced" if stand_in else "removed")
     values = {"name": name, "version": change.added or change.removed, "stand_in": stand_in}
@@ -185,7 +186,7 @@ def absent_name(facts: Facts, hit: Hit, module: str, name: str, is_module: bool 
         wording = say("imports.optional-part", module=f"{module}.{name}")
         return Finding("note", (provider,), wording, quote=hit.quote)
     is_wrapped = hit.failure is not None and hit.failure.message.startswith("Failed to import ")
-    is_own = frame is not None and frame_owner(facts, frame) == provider and not is_wrapped
+    is_own = frame_owner(facts, frame) == provider and not is_wrapped
     if hit.groups.get("partial") and _is_own_cycle(facts, hit, top):
         return Finding("note", (), say("interfaces.own-cycle", module=module), quote=hit.quote, explains=True)
     if is_own or hit.groups.get("partial") or (is_module and _COMPILED.fullmatch(name)):
@@ -196,7 +197,8 @@ def absent_name(facts: Facts, hit: Hit, module: str, name: str, is_module: bool 
     asked = (f"{module}.{name}", "") if is_module else (module, name)
     # A fork may ship the same modules under another name.
     library = history(provider)
-    found = next((item for item in [lifetime(*asked)] if item and item.history is library), None)
+    found = lifetime(*asked)
+    found = found if found and found.history is library else None
     boundary = for_name(facts, found, *asked) if found else None
     finding = _mismatch(facts, hit, provider, _no_name(f"{module}.{name}"), proof, frame, boundary)
     if found and boundary:
@@ -267,7 +269,7 @@ def _refused_call(facts: Facts, hit: Hit, lack: _Lack) -> Finding | None:
             outside = [item for item in passing_on if item.package not in ("torch", frame.package)]
             frame = caller(facts, outside) if len(passing_on) < len(hit.frames) or not defining else None
         return _mismatch(facts, hit, provider, lack, proof, frame)
-    user = frame_owner(facts, frame) if frame else ""
+    user = frame_owner(facts, frame)
     # A model's `forward` is given whatever the application's data holds.
     if not (is_keyword and user and frame) or user == "torch" or hit.groups["callee"].endswith(("forward", "__call__")):
         return None

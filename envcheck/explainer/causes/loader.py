@@ -99,15 +99,15 @@ def _torch_cuda(facts: Facts) -> str:
 
 def _missing_cuda_library(facts: Facts, hit: Hit, subject: Subject, row: Library) -> Finding:
     wheel = row.wheel(_torch_cuda(facts))
-    values = {"wheel": wheel + row.specifier}
+    wanted = wheel + row.specifier
     if not wheel:
         return _finding(facts, hit, "missing-toolkit", ("*",), subject=subject)
     if _needer(facts, hit) == "torch":
-        return _finding(facts, hit, "missing-torch-wheel", (wheel, "torch"), (), "binary", subject, **values)
+        return _finding(facts, hit, "missing-torch-wheel", (wheel, "torch"), subject=subject, wheel=wanted)
     if len(row.wheels) > 1:
-        return _finding(facts, hit, "missing-wheel", ("*", wheel, "torch"), (), "binary", subject, **values)
+        return _finding(facts, hit, "missing-wheel", ("*", wheel, "torch"), subject=subject, wheel=wanted)
     cuda = next(iter(row.wheels))
-    return _finding(facts, hit, "other-cuda", ("*", "torch", wheel), (), "binary", subject, cuda=cuda, **values)
+    return _finding(facts, hit, "other-cuda", ("*", "torch", wheel), subject=subject, cuda=cuda, wheel=wanted)
 
 
 def _missing_library(facts: Facts, hit: Hit) -> Finding:
@@ -152,7 +152,7 @@ def _undefined_symbol(facts: Facts, hit: Hit) -> Finding:
     kind = row.id if row else ""
     subject = Subject("symbol", symbol)
     if kind == "torch" and _needer(facts, hit) == "torch":
-        return _finding(facts, hit, "two-torches", ("torch",), (), "binary", subject)
+        return _finding(facts, hit, "two-torches", ("torch",), subject=subject)
     if kind == "torch":
         abi = string_abi(symbol)
         finding = _finding(facts, hit, "other-torch", ("*", "torch"), torch=described(facts, "torch"), subject=subject)
@@ -162,7 +162,7 @@ def _undefined_symbol(facts: Facts, hit: Hit) -> Finding:
     if kind == "libstdc++":
         return _finding(facts, hit, "libstdcxx", ("*",), (), "system", version=symbol[:60], subject=subject)
     if symbol.startswith("iJIT_"):
-        return _finding(facts, hit, "mkl-without-itt", ("mkl", "*"), (), "binary", subject)
+        return _finding(facts, hit, "mkl-without-itt", ("mkl", "*"), subject=subject)
     library = hit.groups.get("version", "") if ".so" in hit.groups.get("version", "") else ""
     library = library or (row.library.replace("*", "") if row else "")
     supplier = find_library(facts.matrices, library) or find_library(facts.matrices, library + ".12")

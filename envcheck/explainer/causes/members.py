@@ -26,7 +26,7 @@ from envcheck.rules.facts import Facts
 _CONSTRUCTION = re.compile(r"(?:^|[ =(.])([A-Z]\w*)\(")
 
 
-class _Member(NamedTuple):
+class _ClassPart(NamedTuple):
     # Empty where the error does not name it, as before Python 3.10.
     owner: str
     # As the history spells it: `attribute`, `method(keyword` or `(keyword`. A count may stand for the keyword.
@@ -54,25 +54,25 @@ def constructed(hit: Hit) -> str:
     return next((call[1] for call in calls if call), "")
 
 
-def _lifetimes(classes: Iterable[LibraryClass], key: str) -> Iterator[tuple[_Member, Lifetime]]:
+def _lifetimes(classes: Iterable[LibraryClass], key: str) -> Iterator[tuple[_ClassPart, Lifetime]]:
     for library, name in classes:
         if found := library.of_member(name, key):
-            yield _Member(name, key), found
+            yield _ClassPart(name, key), found
 
 
-def _member(hit: Hit) -> _Member | None:
+def _member(hit: Hit) -> _ClassPart | None:
     path, groups = hit.groups["callee"].split("."), hit.groups
     name = groups.get("name") or groups.get("wanted") or groups.get("given")
     if not name or "<locals>" in path or "multiple values" in hit.line:
         return None
     if "has no attribute" in hit.line:
-        return _Member(path[-1], name)
+        return _ClassPart(path[-1], name)
     method = "" if path[-1] == "__init__" else path[-1]
     holder = path[-2] if path[1:] else "" if method else constructed(hit)
-    return _Member(holder, f"{method}({name}")
+    return _ClassPart(holder, f"{method}({name}")
 
 
-def _is_surely_of(facts: Facts, hit: Hit, own: LibraryClass, member: _Member, calling: str) -> bool:
+def _is_surely_of(facts: Facts, hit: Hit, own: LibraryClass, member: _ClassPart, calling: str) -> bool:
     """Whether the class is the library's, and not another of the same name."""
     if not is_common(facts, own.name) or is_in_log(facts, own.history):
         return True
@@ -85,10 +85,10 @@ def _is_surely_of(facts: Facts, hit: Hit, own: LibraryClass, member: _Member, ca
     return usual_history(facts, own.name) is not None and bool(is_interface or not hit.frames)
 
 
-def _in_own_class(facts: Facts, hit: Hit, member: _Member, calling: str) -> Boundary | None:
+def _in_own_class(facts: Facts, hit: Hit, member: _ClassPart, calling: str) -> Boundary | None:
     """A library's class or function is asked for what it does not have."""
     # A name that stands alone is a function's, or else a method's.
-    member = member if member.owner or not member.method else _Member(member.method, f"({member.keyword}")
+    member = member if member.owner or not member.method else _ClassPart(member.method, f"({member.keyword}")
     for own in classes_named(facts, hit, member.owner):
         # A refused method is named with the class that holds it, so it is no base's.
         for there, found in _lifetimes((own, *(() if member.method else foreign_bases(facts, own))), member.key):
@@ -100,15 +100,15 @@ def _in_own_class(facts: Facts, hit: Hit, member: _Member, calling: str) -> Boun
     return None
 
 
-def _lacks_new_attribute(facts: Facts, base: _Member, found: Lifetime, frame: Frame) -> Boundary | None:
+def _lacks_new_attribute(facts: Facts, base: _ClassPart, found: Lifetime, frame: Frame) -> Boundary | None:
     """A base reads an attribute that its subclass fails to have, as it has since both that and the reader came."""
-    reader = _Member(base.owner, frame.function)
+    reader = _ClassPart(base.owner, frame.function)
     pairs = ((found, base), (found.history.of_member(*reader), reader))
     boundaries = (before_it_came(facts, item, member.words) for item, member in pairs if item)
     return max(filter(None, boundaries), key=lambda boundary: boundary.span.releases, default=None)
 
 
-def _in_subclass(facts: Facts, hit: Hit, member: _Member, frame: Frame) -> Boundary | None:
+def _in_subclass(facts: Facts, hit: Hit, member: _ClassPart, frame: Frame) -> Boundary | None:
     """A class that no library has stands on one that has lost something, or has begun to expect something."""
     # Any method may be given a wrong number of arguments, so a count tells nothing without its class.
     if member.keyword.isdigit() and not member.owner:
@@ -132,7 +132,7 @@ def _in_subclass(facts: Facts, hit: Hit, member: _Member, frame: Frame) -> Bound
     return None
 
 
-def _loaders(facts: Facts, hit: Hit, member: _Member) -> Iterator[tuple[LibraryHistory | None, str]]:
+def _loaders(facts: Facts, hit: Hit, member: _ClassPart) -> Iterator[tuple[LibraryHistory | None, str]]:
     """The functions of libraries that the call came through, innermost first. A model is built by `from_pretrained`."""
     for frame in reversed(hit.frames):
         if frame.package and LOADER.match(frame.function):
@@ -142,14 +142,14 @@ def _loaders(facts: Facts, hit: Hit, member: _Member) -> Iterator[tuple[LibraryH
         yield history(owner(facts, family)), "from_pretrained"
 
 
-def _through_loader(facts: Facts, hit: Hit, member: _Member) -> Boundary | None:
+def _through_loader(facts: Facts, hit: Hit, member: _ClassPart) -> Boundary | None:
     """A loader passes on the keywords that it does not know, so the one that is refused may have been meant for it."""
     for library, function in _loaders(facts, hit, member):
         if library is None:
             continue
         bases = (base.name for base in likely_bases(facts, hit, member.owner) if base.history is library)
-        methods = (_Member(name, f"{function}({member.keyword}") for name in (member.owner, *bases))
-        for asked in (_Member(function, f"({member.keyword}"), *methods):
+        methods = (_ClassPart(name, f"{function}({member.keyword}") for name in (member.owner, *bases))
+        for asked in (_ClassPart(function, f"({member.keyword}"), *methods):
             if found := library.of_member(asked.owner, f"{asked.key}=") or library.of_member(*asked):
                 return where_it_is(facts, found, asked.words)
     return None

@@ -76,13 +76,13 @@ _LAST_LINES = 3
 _NEAR = 70
 
 
-class _Message(NamedTuple):
+class _ErrorText(NamedTuple):
     hit: Hit
     # Without backticks.
     text: str
 
 
-def _messages(facts: Facts) -> Iterator[_Message]:
+def _messages(facts: Facts) -> Iterator[_ErrorText]:
     """Those of the exceptions, each with the lines below it, and the error lines that no exception follows."""
     log = facts.snapshot.log
     raised = list({failure.message: failure for failure in log.failures if failure.kind}.values())[-_MOST_MESSAGES:]
@@ -100,10 +100,10 @@ def _messages(facts: Facts) -> Iterator[_Message]:
         hit = hit_at(log, start, min(end, start + 100))
         if not hit.is_quiet:
             # A line that ends in a colon, or in the middle of a sentence, goes on below.
-            yield _Message(hit, re.sub(r"(?<=[:,])\n|(?<=[a-z])\n(?=[a-z]+ [A-Za-z])", " ", text))
+            yield _ErrorText(hit, re.sub(r"(?<=[:,])\n|(?<=[a-z])\n(?=[a-z]+ [A-Za-z])", " ", text))
 
 
-def _requested(facts: Facts, message: _Message, match: re.Match[str], kind: str) -> Finding | None:
+def _requested(facts: Facts, message: _ErrorText, match: re.Match[str], kind: str) -> Finding | None:
     name, extra = package_called(facts, match["name"]), match["extra"] or ""
     is_command = match.group().startswith("pip") and match["name"].lower() not in ("requirements", "git")
     shown = name or (normalise_name(match["name"]) if is_command else "")
@@ -114,13 +114,10 @@ def _requested(facts: Facts, message: _Message, match: re.Match[str], kind: str)
         remedies = (Require(name),)
     elif kind == "upgrade" and facts.version(name):
         remedies = (Require(name, ">" + facts.installed[name].public_version),)
-    kind = (
-        "install-unknown"
-        if kind == "install" and not name
-        else "install-extra"
-        if kind == "install" and extra
-        else kind
-    )
+    if kind == "install" and not name:
+        kind = "install-unknown"
+    elif kind == "install" and extra:
+        kind = "install-extra"
     return Finding(
         # A message guesses at its own cause.
         "warning",
@@ -133,7 +130,7 @@ def _requested(facts: Facts, message: _Message, match: re.Match[str], kind: str)
     )
 
 
-def _differing(facts: Facts, message: _Message) -> Finding | None:
+def _differing(facts: Facts, message: _ErrorText) -> Finding | None:
     versions: dict[str, dict[str, None]] = {}
     for label, version in _LABELLED_VERSION.findall(message.text):
         versions.setdefault(package_called(facts, label), {})[version] = None
@@ -148,7 +145,7 @@ def _differing(facts: Facts, message: _Message) -> Finding | None:
     return Finding("error", packages, wording, evidence, quote=message.hit.quote, explains=True)
 
 
-def _finding(facts: Facts, message: _Message) -> Finding | None:
+def _finding(facts: Facts, message: _ErrorText) -> Finding | None:
     hit, text = message
     if _DIFFERS.search(text) and (finding := _differing(facts, message)):
         return finding

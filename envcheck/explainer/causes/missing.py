@@ -10,6 +10,7 @@ from envcheck.explainer.causes.machine import platform_of
 from envcheck.explainer.causes.owners import (
     caller,
     described,
+    described_code,
     frame_owner,
     import_proof,
     is_namespace,
@@ -30,7 +31,7 @@ from envcheck.knowledge.names import stdlib_change
 from envcheck.knowledge.packages import name_list, name_map
 from envcheck.model.finding import Finding, Severity, Subject
 from envcheck.model.remedy import Require
-from envcheck.model.text import Message, Text, say
+from envcheck.model.text import Text, say
 from envcheck.rules.facts import Facts
 from envcheck.rules.registry import rule
 
@@ -80,10 +81,8 @@ def _is_local(facts: Facts, hit: Hit, module: str) -> bool:
 
 def _not_installed(facts: Facts, hit: Hit, module: str) -> Finding:
     frame = caller(facts, hit.frames)
-    user = frame_owner(facts, frame) if frame else ""
-    who: Message = described(facts, user) or (
-        frame.file if frame and frame.is_in_a_file else say("imports.the-program")
-    )
+    user = frame_owner(facts, frame)
+    who = described_code(facts, frame, user, say("imports.the-program"))
     declared = _declared(facts, hit, module)
     name = declared[0].name if declared else distribution_for(facts.matrices, module)
     packages = tuple(filter(None, (name or owner(facts, module), user)))
@@ -91,7 +90,10 @@ def _not_installed(facts: Facts, hit: Hit, module: str) -> Finding:
     severity: Severity = "error"
     remedies: tuple[Require, ...] = ()
     proof = ""
-    if module in facts.providers or _is_listed(facts, module):
+    is_there = module in facts.providers or (
+        facts.snapshot.origin == "log" and normalise_name(module) in facts.installed
+    )
+    if is_there:
         wording = say("imports.elsewhere", package=described(facts, known_owner(facts, module)), **values)
         # On a live machine it may just have been installed.
         severity = "note" if facts.snapshot.origin != "log" else "warning"
@@ -106,7 +108,7 @@ def _not_installed(facts: Facts, hit: Hit, module: str) -> Finding:
         remedies, proof = (Require(name, specifier),), import_proof(facts, hit.frames)
     route = install_route(facts.matrices, packages[0]) if packages and severity != "note" else None
     is_elsewhere = route and route.platforms and platform_of(facts) not in ("", *route.platforms)
-    if route and (is_elsewhere or not (name or module in facts.providers or _is_listed(facts, module))):
+    if route and (is_elsewhere or not (name or is_there)):
         wording, remedies = say("imports.by-route", route=route_to(facts, packages[0]), **values), ()
     finding = Finding(
         "note" if hit.is_quiet else severity,
@@ -121,10 +123,6 @@ def _not_installed(facts: Facts, hit: Hit, module: str) -> Finding:
     )
     is_project = remedies and not hit.is_quiet and frame and frame.place != "site" and len(hit.frames) > 1
     return with_hint(finding, say("imports.project-requirements")) if is_project else finding
-
-
-def _is_listed(facts: Facts, module: str) -> bool:
-    return facts.snapshot.origin == "log" and normalise_name(module) in facts.installed
 
 
 def _is_compiled(facts: Facts, module: str) -> bool:
@@ -156,12 +154,12 @@ def _missing_module(facts: Facts, hit: Hit) -> Finding | None:
     change = stdlib_change(facts.matrices, module) or stdlib_change(facts.matrices, module.partition(".")[0])
     if change:
         return python_mismatch(facts, hit, module, change)
-    if is_in_build(facts, hit) and not parent and module not in name_list(facts.matrices, "posix-only"):
-        return missing_from_build(facts, hit, module)
     if module in name_list(facts.matrices, "posix-only"):
         users = tuple(owners_of(facts, hit.frames)[:1])
         wording = say("imports.posix-only", module=module)
         return Finding(hit.severity, users, wording, quote=hit.quote, explains=True, area="system")
+    if not parent and is_in_build(facts, hit):
+        return missing_from_build(facts, hit, module)
     if not parent and _is_compiled(facts, module):
         return _not_built(facts, hit, module)
     if _is_hidden_folder(facts, hit, parent, module):

@@ -65,7 +65,7 @@ _HELD_BACK = {
 _NO_SOLUTION = (Fold("requirements-conflict"), Fold("log-unresolvable"), Fold("torch-build-not-on-index"))
 
 
-class _Wanted(NamedTuple):
+class _Sought(NamedTuple):
     name: str
     specifier: str
     # The versions that the installer could have taken; None where it does not list them.
@@ -81,7 +81,18 @@ def needs_python(facts: Facts, who: object, specifier: str) -> Text:
     return say("installs.needs-python", who=who, range=specifier, python=python)
 
 
-def _by_ignored_versions(facts: Facts, wanted: _Wanted) -> Text | None:
+def _requirement(hit: Hit) -> tuple[str, str]:
+    return normalise_name(hit.groups["name"]), hit.groups["range"].replace(" ", "")
+
+
+def _refusal(hit: Hit, packages: tuple[str, ...], wording: Text) -> Finding:
+    """An installer's verdict, which is listed ahead of whatever else the log shows."""
+    return Finding(
+        "error", packages, wording, folds=_NO_SOLUTION, quote=hit.quoted_as("exact", order=-1), explains=True
+    )
+
+
+def _by_ignored_versions(facts: Facts, wanted: _Sought) -> Text | None:
     """pip lists the releases that it passed over for their Requires-Python, though without their packages' names."""
     ignored = _IGNORED.findall(facts.snapshot.log.text) if wanted.specifier or not wanted.offered else []
     ranges = [python for version, python in ignored if satisfies(version, wanted.specifier)]
@@ -89,15 +100,15 @@ def _by_ignored_versions(facts: Facts, wanted: _Wanted) -> Text | None:
     return needs_python(facts, str(wanted), ranges[0 if wanted.specifier else -1]) if is_telling else None
 
 
-def _bounds(wanted: _Wanted) -> list[tuple[int, ...]]:
+def _bounds(wanted: _Sought) -> list[tuple[int, ...]]:
     return [numbers(clause.version) for clause in parse_specifier(wanted.specifier) or () if clause.operator != "!="]
 
 
-def _is_above(wanted: _Wanted) -> bool:
+def _is_above(wanted: _Sought) -> bool:
     return all(numbers(version) < min(_bounds(wanted), default=()) for version in wanted.offered or ())
 
 
-def _by_offered_versions(facts: Facts, wanted: _Wanted) -> Text:
+def _by_offered_versions(facts: Facts, wanted: _Sought) -> Text:
     python, offered = facts.snapshot.interpreter.minor_version, wanted.offered
     values = {"requirement": str(wanted), "name": wanted.name}
     older = python_within(facts, f"<{min(python, '3.12', key=numbers)}" if python else "<3.11") or "3.8"
@@ -117,14 +128,13 @@ def _not_found(facts: Facts, hit: Hit) -> Finding | None:
     spelled, specifier = hit.groups["name"], hit.groups["range"].replace(" ", "")
     listed = _LISTED.match(facts.snapshot.log.text, hit.offset)
     versions = re.split(r",\s?", listed[1]) if listed else [hit.groups["newest"]] if "newest" in hit.groups else None
-    wanted = _Wanted(normalise_name(spelled), specifier, versions and list(filter(parse_version, versions)))
+    wanted = _Sought(normalise_name(spelled), specifier, versions and list(filter(parse_version, versions)))
     if not wanted.offered and mentions(facts, _NO_ANSWER):
         return None
     build = specifier.partition("+")[2]
     if build and wanted.name.startswith("torch") and not any(build in version for version in wanted.offered or ()):
         return None  # The index of that build was not searched, which has a signature.
-    quote = hit.quoted_as("exact", order=-1)
-    finding = Finding("error", (wanted.name,), say("installs.in-python", name=spelled), quote=quote, explains=True)
+    finding = _refusal(hit, (wanted.name,), say("installs.in-python", name=spelled))
     real = name_map(facts.matrices, "other-names").get(wanted.name) or distribution_for(facts.matrices, spelled)
     if real and real != wanted.name and not wanted.offered:
         wording = say("installs.import-name", name=spelled, real=real)
@@ -139,7 +149,7 @@ def _not_found(facts: Facts, hit: Hit) -> Finding | None:
 
 
 def _no_wheel(facts: Facts, hit: Hit) -> Finding:
-    name, specifier = normalise_name(hit.groups["name"]), hit.groups["range"].replace(" ", "")
+    name, specifier = _requirement(hit)
     hint = next(hits(facts, r"with the following Python (?:ABI|implementation) tags?: (?P<tags>[\w, ]{1,200})"), None)
     minors = (
         sorted({f"3.{minor}" for minor in re.findall(r"cp3(\d+)", hint.groups["tags"])}, key=numbers) if hint else []
@@ -150,7 +160,7 @@ def _no_wheel(facts: Facts, hit: Hit) -> Finding:
     else:
         key = "installs.no-wheel-for-" + ("python" if hit.groups.get("tag") == "Python" else "platform")
         wording = wheel_obstacle(facts, name, specifier) or say(key, python=python_within(facts), **values)
-    return Finding("error", (name,), wording, quote=hit.quoted_as("exact", order=-1), explains=True)
+    return _refusal(hit, (name,), wording)
 
 
 def _needed_by_every_release(facts: Facts) -> Finding | None:
@@ -162,7 +172,7 @@ def _needed_by_every_release(facts: Facts) -> Finding | None:
     user, name = pairs.pop()
     wording = wheel_obstacle(facts, name, causes[0].groups["range"].replace(" ", ""))
     wording = wording or say("installs.dependency-has-no-wheel", user=user, name=name, python=python_within(facts))
-    return Finding("error", (name, user), wording, quote=causes[0].quoted_as("exact", order=-1), explains=True)
+    return _refusal(causes[0], (name, user), wording)
 
 
 def _is_available(hit: Hit) -> bool:
@@ -176,7 +186,7 @@ def _unavailable(facts: Facts) -> Finding | None:
         for hit in hits(facts, pattern) if not mentions(facts, "Successfully installed") else ():
             name = normalise_name(hit.groups["name"])
             wording = say(f"installs.{reason}", name=name)
-            return Finding("error", (name,), wording, quote=hit.quoted_as("exact", order=-1), explains=True)
+            return _refusal(hit, (name,), wording)
     for hit in hits(facts, *_NO_WHEEL):
         return _no_wheel(facts, hit)
     absent = (hit for hit in hits(facts, _NONE_IN_CONFLICT) if not ranges_clash(facts, hit.groups["name"]))
@@ -187,14 +197,14 @@ def _unavailable(facts: Facts) -> Finding | None:
 def refused_requirements(facts: Facts) -> list[Require]:
     """What an installer was asked for and found no way to install. An index that did not answer is no reason."""
     found = () if mentions(facts, _NO_ANSWER) else hits(facts, *_NO_VERSION, _ASKED_IN_CONFLICT)
-    return [Require(normalise_name(hit.groups["name"]), hit.groups["range"].replace(" ", "")) for hit in found]
+    return [Require(*_requirement(hit)) for hit in found]
 
 
 @rule("no-matching-distribution", "install", needs=("log",), rank=73, topic="installs")
 def no_matching_distribution(facts: Facts) -> Iterator[Finding]:
     finding = None if mentions(facts, _UV_PYTHON) else _unavailable(facts)
     if finding:
-        yield finding._replace(folds=_NO_SOLUTION)
+        yield finding
 
 
 @rule("python-version-unsupported", "install", needs=("log",), rank=73, topic="installs")
@@ -203,4 +213,4 @@ def python_version_unsupported(facts: Facts) -> Iterator[Finding]:
         name = normalise_name(hit.groups.get("name", ""))
         packages = (name,) if name not in ("", "you", "your") else ()
         wording = needs_python(facts, packages[0] if packages else say("installs.the-package"), hit.groups["range"])
-        yield Finding("error", packages, wording, folds=_NO_SOLUTION, quote=hit.quoted_as("exact", -1), explains=True)
+        yield _refusal(hit, packages, wording)

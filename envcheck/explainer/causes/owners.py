@@ -11,6 +11,7 @@ from envcheck.formats.versions import is_valid_name, normalise_name
 from envcheck.knowledge.modules import distribution_for
 from envcheck.knowledge.packages import name_list
 from envcheck.model.log import Frame
+from envcheck.model.text import Message
 from envcheck.rules.facts import Facts
 
 _IN_SITE = re.compile(r"-packages[/\\](?:[^/\\\s]{1,120}\.egg[/\\])?(\w{1,80})(?:[/\\](\w{1,80}))?")
@@ -46,7 +47,9 @@ def module_at(path: str) -> str:
     return ".".join(filter(None, match.groups())) if match else ""
 
 
-def frame_owner(facts: Facts, frame: Frame) -> str:
+def frame_owner(facts: Facts, frame: Frame | None) -> str:
+    if frame is None:
+        return ""
     if frame.package:
         return "" if frame.package in name_list(facts.matrices, "code-runners") else owner(facts, frame.module)
     editables = (found for found in facts.installed.values() if found.is_editable and found.source)
@@ -100,6 +103,11 @@ def named_in(facts: Facts, line: str, code: str = "") -> list[str]:
 
 def described(facts: Facts, name: str) -> str:
     return f"{name} {facts.version(name)}".strip()
+
+
+def described_code(facts: Facts, frame: Frame | None, user: str, otherwise: Message) -> Message:
+    """The code in a frame: by its distribution `user`, or else by its file."""
+    return described(facts, user) or (frame.file if frame and frame.is_in_a_file else otherwise)
 
 
 def is_importable(facts: Facts, module: str) -> bool:

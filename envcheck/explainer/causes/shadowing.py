@@ -85,7 +85,7 @@ def _is_known(facts: Facts, module: str) -> bool:
     return is_standard or bool(known_owner(facts, module)) or owner(facts, module) in well_known(facts.matrices)
 
 
-def _is_plain_folder(facts: Facts, hit: Hit, module: str, path: str) -> bool:
+def _is_plain_folder(hit: Hit, module: str, path: str) -> bool:
     """A project's own package with a library's name, rather than that library's checkout or a `--target` install."""
     path = path.replace("\\", "/")
     is_inside = any(f"/{module}/" in frame.path for frame in hit.frames)
@@ -100,13 +100,8 @@ def _backport(facts: Facts, hit: Hit) -> Finding | None:
     if module not in name_map(facts.matrices, "backports") or is_needed:
         return None
     name = name_map(facts.matrices, "backports")[module]
-    return Finding(
-        hit.severity,
-        (name,),
-        say("imports.backport", name=name, module=module),
-        quote=hit.quoted_as("exact"),
-        explains=True,
-    )
+    wording = say("imports.backport", name=name, module=module)
+    return Finding(hit.severity, (name,), wording, quote=hit.quoted_as("exact"), explains=True)
 
 
 @rule("log-shadowing", "install", needs=("log",), rank=72, topic="imports")
@@ -129,7 +124,7 @@ def log_shadowing(facts: Facts) -> Iterator[Finding]:
         is_script = not path.endswith("__init__.py")
         if is_foreign and is_script and (_is_known(facts, module) or (frame and frame.place == "site")):
             yield _finding(facts, hit, module, "imports.script", path)
-        elif is_foreign and _is_known(facts, module) and _is_plain_folder(facts, hit, module, path):
+        elif is_foreign and _is_known(facts, module) and _is_plain_folder(hit, module, path):
             finding = _finding(facts, hit, module, "imports.local-folder", path[: -len("/__init__.py")])
             yield finding._replace(severity="warning", quote=hit.quoted_as("circumstance", order=-1))
     for hit in hits(facts, _LACKS):

@@ -87,7 +87,7 @@ _SUSPICIONS = (_refused_value, _unknown_to_package, plugin_at_odds, _unplaced_im
 def _finding(facts: Facts, failure: Failure) -> Finding:
     # Code that was run from a string, as a dataclass's `__init__` is, has no file to look at.
     frame = caller(facts, [frame for frame in failure.frames if frame.path not in ("<string>", "<stdin>")])
-    name = frame_owner(facts, frame) if frame else ""
+    name = frame_owner(facts, frame)
     packages = tuple(owners_of(facts, failure.frames)[:3])
     values = {"kind": failure.kind or say("diagnosis.an-error"), "name": name, "package": described(facts, name)}
     if failure.kind == "Crash":

@@ -6,7 +6,7 @@ import os
 import signal
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Callable, Mapping, NamedTuple, Sequence
+from typing import Callable, Mapping, Sequence
 
 from envcheck.children import Outcome, end_children, run_child
 from envcheck.knowledge.breaks import ranged
@@ -37,11 +37,6 @@ for code in [sys.argv.pop(1) for _ in sys.argv[1:]]:
     exec(code, {{"__name__": "trial"}})
 os._exit(0)
 """
-
-
-class TrialLimits(NamedTuple):
-    timeout: float = TIMEOUT_SECONDS
-    workers: int = min(os.cpu_count() or 1, _MOST_AT_ONCE)
 
 
 def choose_trials(facts: Facts) -> list[Trial]:
@@ -111,21 +106,19 @@ def run_trials(
     environ: Mapping[str, str],
     read: Callable[[str], Log],
     progress: Callable[[int, int, str], None] | None = None,
-    limits: TrialLimits | None = None,
+    timeout: float = TIMEOUT_SECONDS,
 ) -> Snapshot:
     """The Snapshot with its `trials` section. `read` parses what a failed child printed."""
-    limits = limits or TrialLimits()
+    workers = min(os.cpu_count() or 1, _MOST_AT_ONCE)
     groups: dict[str, list[Trial]] = {}
     for trial in choose_trials(facts):
         groups.setdefault(trial.name, []).append(trial)
     outcomes: dict[str, Outcome] = {}
-    with tempfile.TemporaryDirectory(prefix="envcheck-") as scratch, ThreadPoolExecutor(limits.workers) as pool:
+    with tempfile.TemporaryDirectory(prefix="envcheck-") as scratch, ThreadPoolExecutor(workers) as pool:
         variables = _child_variables(facts, environ, scratch)
         command = [facts.snapshot.interpreter.executable, "-X", "faulthandler", "-c", _RUNNER]
         running = {
-            pool.submit(
-                run_child, [*command, *(trial.code for trial in trials)], limits.timeout, variables, scratch
-            ): name
+            pool.submit(run_child, [*command, *(trial.code for trial in trials)], timeout, variables, scratch): name
             for name, trials in groups.items()
         }
         try:
@@ -141,7 +134,5 @@ def run_trials(
     results = [_sort_out(trials, outcomes[name], read) for name, trials in groups.items()]
     section = Trials(*(tuple(trial for result in results for trial in result[side]) for side in (0, 1)))
     slow = tuple(name for name in groups if outcomes[name].status is None)
-    coverage = (
-        Coverage("partial", say("trials.timed-out", names=slow, seconds=f"{limits.timeout:g}")) if slow else COMPLETE
-    )
+    coverage = Coverage("partial", say("trials.timed-out", names=slow, seconds=f"{timeout:g}")) if slow else COMPLETE
     return facts.snapshot.with_section("trials", section, coverage)

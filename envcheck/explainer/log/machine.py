@@ -68,19 +68,19 @@ _VENDOR_SIGNS: dict[VendorName, str] = {
 }
 
 
-def _agreed(values: Iterable[str]) -> str:
+def agreed(values: Iterable[str]) -> str:
     """The one value that they all have. A thread may quote several machines."""
     distinct = set(values)
     return distinct.pop() if len(distinct) == 1 else ""
 
 
 def find_interpreter(text: str, failures: Iterable[Failure]) -> Interpreter | None:
-    stated = _agreed(_PYTHON_STATED.findall(text))
+    stated = agreed(_PYTHON_STATED.findall(text))
     # The frames are those of the Python that failed, whatever else the text lists.
     paths = "\n".join(frame.path for failure in failures for frame in failure.frames)
     minors = _PYTHON_IN_PATH.findall(paths) or _PYTHON_IN_PATH.findall(text)
     minors = minors or ([] if stated or "supported wheel" in text else _PYTHON_IN_INSTALL.findall(text))
-    from_paths = _agreed("3." + "".join(groups) for groups in minors)
+    from_paths = agreed("3." + "".join(groups) for groups in minors)
     version = stated if stated and (not from_paths or stated.startswith(from_paths + ".")) else from_paths
     if not version:
         return None
@@ -110,8 +110,8 @@ def find_host(text: str) -> Host | None:
         os_name=name + rest,
         package_manager=_MANAGERS.get(os_id, "dnf" if os_id else ""),
         # Before 3.9, `platform` gave the oldest glibc that Python itself needs.
-        glibc=_agreed(found for found in _GLIBC.findall(text) if int(found[2:]) >= 17),
-        machine=_agreed(_MACHINE.findall(text)),
+        glibc=agreed(found for found in _GLIBC.findall(text) if int(found[2:]) >= 17),
+        machine=agreed(_MACHINE.findall(text)),
     )
     return None if host == Host() else host
 
@@ -138,5 +138,5 @@ def _gpus(text: str, matrices: Matrices) -> tuple[Gpu, ...]:
 
 
 def find_nvidia(text: str, matrices: Matrices) -> Nvidia | None:
-    nvidia = Nvidia(driver=_agreed(_DRIVER.findall(text)), gpus=_gpus(text, matrices))
+    nvidia = Nvidia(driver=agreed(_DRIVER.findall(text)), gpus=_gpus(text, matrices))
     return nvidia if nvidia.driver or nvidia.gpus else None

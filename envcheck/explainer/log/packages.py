@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
+from envcheck.explainer.log.machine import agreed
 from envcheck.formats.builds import cuda_of_build, split_local_version
 from envcheck.formats.freeze import as_plain_rows
 from envcheck.formats.versions import is_valid_name, normalise_name
@@ -151,29 +152,31 @@ def _merged(sightings: list[Distribution]) -> Distribution:
     )
 
 
+def _with_stated_build(torch: Distribution, text: str) -> Distribution:
+    """As collect_env gives it."""
+    if cuda := agreed(re.findall(r"CUDA used to build PyTorch ?: (\d{1,2}\.\d)", text)):
+        return torch._replace(build="cu" + cuda.replace(".", ""), cuda=cuda)
+    rocm = agreed(re.findall(r"ROCM used to build PyTorch ?: (\d{1,2}\.\d{1,2})", text))
+    return torch._replace(build="rocm" + rocm) if rocm else torch
+
+
 def find_distributions(matrices: Matrices, text: str) -> tuple[Distribution, ...]:
     """A well-known name is recognised even alone on a line, or in a sentence that calls a number its version."""
     text = as_plain_rows(text)
     eggs = (_listed(matrices, name, version)._replace(kind="egg") for name, version in _EGG.findall(text))
     shown = (_listed(matrices, name, version) for name, version in _SHOWN.findall(text))
     sightings: dict[str, list[Distribution]] = {}
-    for source in (
-        eggs,
-        _from_conda(matrices, text),
-        shown,
-        _from_lists(matrices, text),
-        _from_reports(matrices, text),
+    for found in (
+        *eggs,
+        *_from_conda(matrices, text),
+        *shown,
+        *_from_lists(matrices, text),
+        *_from_reports(matrices, text),
     ):
-        for found in source:
-            sightings.setdefault(found.name, []).append(found)
+        sightings.setdefault(found.name, []).append(found)
     # What an installer has just put in replaces whatever it found there.
     sightings.update({found.name: [found] for found in _from_installs(matrices, text)})
     found_all = {name: _merged(seen) for name, seen in sightings.items() if is_valid_name(name)}
-    built_with = set(re.findall(r"CUDA used to build PyTorch ?: (\d{1,2}\.\d)", text))
-    if "torch" in found_all and not found_all["torch"].build and len(built_with) == 1:
-        cuda = built_with.pop()
-        found_all["torch"] = found_all["torch"]._replace(build="cu" + cuda.replace(".", ""), cuda=cuda)
-    with_rocm = set(re.findall(r"ROCM used to build PyTorch ?: (\d{1,2}\.\d{1,2})", text))
-    if "torch" in found_all and not found_all["torch"].build and len(with_rocm) == 1:
-        found_all["torch"] = found_all["torch"]._replace(build="rocm" + with_rocm.pop())
+    if "torch" in found_all and not found_all["torch"].build:
+        found_all["torch"] = _with_stated_build(found_all["torch"], text)
     return tuple(found for name, found in sorted(found_all.items()) if name not in name_list(matrices, "not-packages"))

@@ -24,18 +24,15 @@ def calibrated_length(
     *,
     vllm_version: str = "",
     engine: Engine | None = None,
-    cache_tokens: int | None = None,
-    cache_bytes: float | None = None,
-    launcher: str = "serve",
-    card: Card | None = None,
+    cache_tokens: int,
 ) -> int:
     """The longest `max_model_len` that should start, given the cache that vLLM found under `settings`.
 
     On V0 this can be far above `cache_tokens`, since a shorter length shrinks the dummy run and so leaves more cache.
-    0 where no length should start, or where neither figure is given.
+    0 where no length should start.
     """
-    failed = ModelLaunch(shape, card or _ANY_CARD, find_vllm(matrices, vllm_version, engine), settings, launcher)
-    found = bytes_for_logged_tokens(failed, cache_tokens or 0) if cache_bytes is None else cache_bytes
+    failed = ModelLaunch(shape, _ANY_CARD, find_vllm(matrices, vllm_version, engine), settings)
+    found = bytes_for_logged_tokens(failed, cache_tokens)
     if found <= 0:
         return 0
 

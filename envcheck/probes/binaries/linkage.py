@@ -36,7 +36,7 @@ def probe(target: Target) -> Linkage:
     if not inventory.objects:
         return Linkage()
     with contextlib.closing(inventory.files):
-        survey = _Survey(target, start_importer(target, inventory))
+        survey = _LinkageSurvey(target, start_importer(target, inventory))
         for package in inventory.objects:
             try:
                 survey.look_at(package)
@@ -45,7 +45,7 @@ def probe(target: Target) -> Linkage:
         return survey.result()
 
 
-class _Survey:
+class _LinkageSurvey:
     def __init__(self, target: Target, importer: Importer) -> None:
         self._target, self._importer, self._inventory = target, importer, importer.inventory
         self._checked = 0

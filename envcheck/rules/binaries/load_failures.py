@@ -13,9 +13,10 @@ from envcheck.model.text import Text, say
 from envcheck.rules.facts import Facts
 
 LINKAGE = ("linkage", "distributions")
+TORCHVISION_PROOF = "import torch, torchvision; torchvision.ops.nms(torch.zeros(1, 4), torch.ones(1), 0.5)"
 # Importing these is not enough to load their extensions, or hides a failure to.
 _EXERCISES = {
-    "torchvision/_C": "import torch, torchvision; torchvision.ops.nms(torch.zeros(1, 4), torch.ones(1), 0.5)",
+    "torchvision/_C": TORCHVISION_PROOF,
     "torchvision/image": "import torch, torchvision.io; torchvision.io.encode_png(torch.zeros(1, 2, 2).byte())",
 }
 # It passes where only the GPU driver is missing, which no repair of the environment can change.

@@ -15,6 +15,7 @@ from envcheck.model.distribution import Distribution
 from envcheck.model.finding import Finding, Fold, Severity
 from envcheck.model.remedy import Manual, Remedy, Require
 from envcheck.model.text import Text, say
+from envcheck.rules.binaries.load_failures import TORCHVISION_PROOF
 from envcheck.rules.binaries.pairing_folds import FoldAbout, FoldLoadFailure, FoldNeedsOfTorch
 from envcheck.rules.binaries.torch_bonds import Misfit, build_of, is_published, misfits
 from envcheck.rules.binaries.torch_stack import follow_torch, installed_torch, machine_of, move_torch, torch_build_for
@@ -25,10 +26,7 @@ from envcheck.rules.registry import rule
 Option = Sequence[Remedy]
 
 # Each exercises the compiled operators: a package that fails to load them often imports all the same.
-_PROOFS = {
-    "torchvision": "import torch, torchvision; torchvision.ops.nms(torch.zeros(1, 4), torch.ones(1), 0.5)",
-    "torchaudio": "import torchaudio",
-}
+_PROOFS = {"torchvision": TORCHVISION_PROOF, "torchaudio": "import torchaudio"}
 
 
 def _has_gpu(facts: Facts) -> bool:

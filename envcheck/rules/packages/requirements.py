@@ -32,7 +32,7 @@ def _describe(need: Need) -> Text:
     )
 
 
-def _missing(facts: Facts, name: str, needs: list[Need]) -> Finding:
+def _missing(name: str, needs: list[Need]) -> Finding:
     dependents = tuple(dict.fromkeys(need.dependent.name for need in needs))
     specifiers = [need.requirement.specifier for need in needs]
     specifier = intersect(*specifiers) if is_satisfiable(*specifiers) else specifiers[0]
@@ -106,7 +106,7 @@ def unmet_requirement(facts: Facts) -> Iterator[Finding]:
             if unmet:
                 yield _wrong_version(facts, name, unmet)
         elif needs and facts.lacks(name) and not has_stand_in(facts.matrices, name, facts.installed):
-            yield _missing(facts, name, needs)
+            yield _missing(name, needs)
 
 
 @rule("python-version", "packages", needs=("distributions", "interpreter"), rank=45)

@@ -32,7 +32,7 @@ _DEVICE_WHEEL = "amd-torch-device-"
 _FOLDS = tuple(map(Fold, ("rocm-architecture-unsupported", "rocm-blas-target", "rocm-kernel-image", "rocm-gpu-fault")))
 
 
-class _Code(NamedTuple):
+class _CompiledTargets(NamedTuple):
     package: str
     # Shell patterns.
     targets: tuple[str, ...]
@@ -43,26 +43,28 @@ class _Code(NamedTuple):
         return any(fnmatchcase(target, pattern) for pattern in self.targets)
 
 
-def _torch_code(facts: Facts) -> _Code | None:
+def _torch_code(facts: Facts) -> _CompiledTargets | None:
     torch = facts.installed["torch"]
     wheels = [name[len(_DEVICE_WHEEL) :] for name in facts.installed if name.startswith(_DEVICE_WHEEL)]
     if wheels or any(line.replace("_", "-").startswith(_DEVICE_WHEEL) for line in torch.requires):
         # Those for a generation, such as gfx11, hold only what its targets share.
-        return _Code("torch", tuple(name for name in wheels if re.fullmatch(r"gfx\d{2,3}[\da-f]", name)), "wheels")
+        return _CompiledTargets(
+            "torch", tuple(name for name in wheels if re.fullmatch(r"gfx\d{2,3}[\da-f]", name)), "wheels"
+        )
     if "torch" in facts.snapshot.rocm.targets:
-        return _Code("torch", facts.snapshot.rocm.targets["torch"], "files")
+        return _CompiledTargets("torch", facts.snapshot.rocm.targets["torch"], "files")
     families = (re.fullmatch(r"rocm-sdk-libraries-(gfx\d{2,3}[\dx])(?:-\w+)?", name) for name in facts.installed)
     patterns = tuple(family[1][:3] + family[1][3:].replace("x", "?") for family in families if family)
     if not patterns and has_pytorchs_wheel(facts) and is_self_contained(build_of(torch)):
         rows = facts.matrices.rows(GFX_TARGETS)
         patterns = tuple(row.id for row in rows if row.is_in_wheel(torch.public_version, build_of(torch)))
-    return _Code("torch", patterns, "table") if patterns else None
+    return _CompiledTargets("torch", patterns, "table") if patterns else None
 
 
-def _codes(facts: Facts) -> list[_Code]:
+def _codes(facts: Facts) -> list[_CompiledTargets]:
     torch = _torch_code(facts) if is_rocm_build(facts, "torch") else None
     of_vllm = facts.snapshot.rocm.targets.get("vllm")
-    return list(filter(None, (torch, _Code("vllm", of_vllm, "files") if of_vllm else None)))
+    return list(filter(None, (torch, _CompiledTargets("vllm", of_vllm, "files") if of_vllm else None)))
 
 
 def _overridden(value: str) -> str:
@@ -72,7 +74,7 @@ def _overridden(value: str) -> str:
     return target_of(major, minor, step) if major < 64 and max(minor, step) < 256 else ""
 
 
-def _ways_out(facts: Facts, code: _Code, target: str) -> Iterator[tuple[Remedy, ...]]:
+def _ways_out(facts: Facts, code: _CompiledTargets, target: str) -> Iterator[tuple[Remedy, ...]]:
     """Cheapest first, but code of the GPU's own before another target's where the release can stay."""
     version = facts.version(code.package)
     if code.origin == "wheels":
@@ -92,7 +94,7 @@ def _ways_out(facts: Facts, code: _Code, target: str) -> Iterator[tuple[Remedy, 
     yield (Manual(say("rocm.cure.other-build", name=code.package, target=target)),)
 
 
-def _no_code(facts: Facts, code: _Code, gpu: Gpu, is_overridden: bool) -> Finding:
+def _no_code(facts: Facts, code: _CompiledTargets, gpu: Gpu, is_overridden: bool) -> Finding:
     options = list(_ways_out(facts, code, gpu.capability))
     if is_overridden:
         options = [one if isinstance(one[0], SetVariable) else (SetVariable(OVERRIDE, None), *one) for one in options]
