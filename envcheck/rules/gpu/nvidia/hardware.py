@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from envcheck.formats.builds import cuda_of_build
+from envcheck.knowledge.groups import members_among
 from envcheck.model.gpu import Hardware
 from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import Text, say
@@ -44,5 +45,5 @@ def cuda_users(facts: Facts) -> tuple[str, ...]:
         return ()
     torch = facts.installed.get("torch")
     names = ["torch", "vllm", "sglang"] if torch and cuda_of_build(build_of(torch)) else []
-    names += ["onnxruntime-gpu", "paddlepaddle-gpu", "tensorflow-gpu", "jax-cuda12-plugin", "jax-cuda13-plugin"]
+    names += members_among(facts.matrices, "cuda-frameworks", facts.installed)
     return tuple(name for name in names if name in facts.installed)

@@ -7,6 +7,7 @@ from typing import Iterator
 
 from envcheck.formats.builds import cuda_of_build
 from envcheck.formats.versions import numbers
+from envcheck.knowledge.groups import members_among
 from envcheck.knowledge.nvidia import BITSANDBYTES, driver_runs, paired_cuda
 from envcheck.knowledge.releases import release, releases
 from envcheck.knowledge.runnable import last_release, runnable_releases, sm_of
@@ -20,8 +21,6 @@ from envcheck.rules.gpu.nvidia.cuda_builds import forced_attention_backend
 from envcheck.rules.gpu.vendors import made_for
 from envcheck.rules.registry import rule
 
-# These launch triton kernels as a matter of course. torch alone does so only under torch.compile.
-_TRITON_USERS = ("vllm", "sglang", "unsloth", "mamba-ssm", "liger-kernel", "lmdeploy")
 # Reports of what ptxas 12.1 makes of driver 470 disagree. They agree from 12.3 on (pytorch/pytorch#119054).
 _FIRST_STRICT_ASSEMBLER = (12, 3)
 _FIRST_WITH_BFLOAT16, _FIRST_WITH_FP8 = 80, 89
@@ -55,7 +54,7 @@ def triton_assembler(facts: Facts) -> Iterator[Finding]:
         site = facts.snapshot.interpreter.site_packages[:1]
         path = os.path.join(*site, "nvidia", "cuda_nvcc", "bin", "ptxas")
         remedies = (Require(f"nvidia-cuda-nvcc-cu{major}"), SetVariable(variable, path))
-    users = [name for name in _TRITON_USERS if name in facts.installed]
+    users = members_among(facts.matrices, "triton-users", facts.installed)
     yield Finding(
         "warning" if users else "note",
         ("triton", *users),
@@ -133,7 +132,7 @@ def onnxruntime_cuda(facts: Facts) -> Iterator[Finding]:
 
 def _before_ampere(facts: Facts, sm: int) -> Iterator[Finding]:
     gpu = min(facts.snapshot.nvidia.gpus, key=lambda gpu: sm_of(gpu.capability) != sm).name
-    users = tuple(name for name in ("vllm", "sglang", "flash-attn", "transformers") if name in facts.installed)
+    users = tuple(members_among(facts.matrices, "bfloat16-users", facts.installed))
     if forced_attention_backend(facts) == "FLASH_ATTN":
         unset = SetVariable("VLLM_ATTENTION_BACKEND", None)
         yield Finding("warning", ("vllm",), say("nvidia_libraries.forced-flash", gpu=gpu), remedies=(unset,))
