@@ -60,3 +60,9 @@ def test_a_class_name_means_one_thing():
     names = Counter(name for source in sources for name in re.findall(r"^class _?(\w+)", source, re.M))
     # The API's `Finding` is the model's in the words of one language.
     assert [name for name, count in names.items() if count > 1] == ["Finding"]
+
+
+def test_a_folder_of_tests_has_the_path_of_the_code_that_it_tests():
+    tests = Path(__file__).parent
+    folders = {file.parent.relative_to(tests) for file in tests.rglob("test_*.py")}
+    assert {folder.as_posix() for folder in folders if not (PACKAGE / folder).is_dir()} == {"tools"}
