@@ -1,1 +1,1 @@
-"""The command line: wiring and exit status only."""
+"""The command line: options, output and exit status."""
