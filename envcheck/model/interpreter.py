@@ -31,6 +31,11 @@ class Interpreter(NamedTuple):
     broken_by_variables: bool = False
 
     @property
+    def package_folders(self) -> Tuple[str, ...]:
+        """Its own, and then the user's."""
+        return tuple(filter(None, (*self.site_packages, self.user_site)))
+
+    @property
     def minor_version(self) -> str:
         return ".".join(self.version.split(".")[:2])
 

@@ -14,7 +14,7 @@ from envcheck.model.finding import Finding
 from envcheck.model.remedy import Require
 from envcheck.model.text import Message, say
 from envcheck.rules.facts import Facts
-from envcheck.rules.packages.breaks import break_finding
+from envcheck.rules.packages.breaks import break_finding, is_present
 from envcheck.rules.registry import rule
 
 
@@ -36,7 +36,7 @@ def _is_named(facts: Facts, name: str) -> bool:
 def _user_fits(facts: Facts, row: Break, hit: Hit) -> bool:
     if not all(_may_be(facts, text) for text in (row.user, *row.also)):
         return False
-    if any(facts.has(ranged(text).name, ranged(text).specifier) for text in row.unless):
+    if any(is_present(facts, text) for text in row.unless):
         return False
     user = ranged(row.user).name
     if owners_of(facts, hit.frames):

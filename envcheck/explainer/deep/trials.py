@@ -20,6 +20,7 @@ from envcheck.model.text import say
 from envcheck.model.trials import Trial, Trials
 from envcheck.rules.facts import Facts
 from envcheck.rules.gpu.vendors import hardware_of, is_built_for
+from envcheck.rules.packages.breaks import is_present
 from envcheck.rules.packages.files import import_proof
 
 TIMEOUT_SECONDS = 180.0
@@ -47,7 +48,7 @@ def choose_trials(facts: Facts) -> list[Trial]:
     usable = [vendor for vendor in facts.matrices.rows(VENDORS) if hardware_of(snapshot, vendor.id).can_compute]
     for row in facts.matrices.rows(EXERCISES):
         name = ranged(row.when[0]).name
-        if all(facts.has(*ranged(text)[:2]) for text in row.when) and (
+        if all(is_present(facts, text) for text in row.when) and (
             not row.gpu or any(vendor.id == row.vendor and is_built_for(vendor, installed[name]) for vendor in usable)
         ):
             trials.append(Trial(name, row.code))

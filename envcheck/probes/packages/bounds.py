@@ -14,8 +14,8 @@ _LARGEST_FILE = 1 << 20
 
 def probe(target: Target) -> ProvedBounds:
     interpreter = target.interpreter
-    sites = filter(None, (*interpreter.site_packages, interpreter.user_site))
-    for folder in map(os.path.dirname, sites) if interpreter.kind == "system" else [interpreter.prefix]:
+    is_system = interpreter.kind == "system"
+    for folder in map(os.path.dirname, interpreter.package_folders) if is_system else [interpreter.prefix]:
         path = os.path.join(folder, HOME_NAME, BOUNDS_NAME)
         found = map(parse_bound, decode_text(read_bytes(path, _LARGEST_FILE)).splitlines())
         bounds = tuple(bound for bound in found if bound and not bound.overruled_by)

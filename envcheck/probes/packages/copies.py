@@ -67,8 +67,7 @@ def find_copies(target: Target) -> Iterator[Copy]:
 
 def find_leftovers(target: Target) -> Iterator[Leftover]:
     """pip moves a package aside by replacing the first letters of each of its names with `~` (once, `-`)."""
-    interpreter = target.interpreter
-    for folder in filter(None, (*interpreter.site_packages, interpreter.user_site)):
+    for folder in target.interpreter.package_folders:
         # By its length and the letters that are left of it, each name that no distribution has claimed yet.
         renamed: dict[tuple[int, str], list[str]] = {}
         names = [name for name in list_folder(folder) if name.startswith(("~", "-"))]

@@ -19,8 +19,7 @@ _EMPTY_TABLE = re.compile(r"^(?:MAPPING|NAMESPACES)\b[^=\n]*=\s*\{\}$", re.M)
 
 
 def _site_files(target: Target, suffix: str) -> Iterator[str]:
-    interpreter = target.interpreter
-    for folder in filter(None, (*interpreter.site_packages, interpreter.user_site)):
+    for folder in target.interpreter.package_folders:
         yield from (os.path.join(folder, name) for name in list_folder(folder) if name.endswith(suffix))
 
 

@@ -167,11 +167,9 @@ def _finding(facts: Facts, found: Sequence[Misfit]) -> Finding:
         ("torch", *names) if torch_moves else (*names, "torch"),
         say(f"pairing.{kind}", names=names, **_values(found[0], torch)),
         evidence=tuple(_evidence(misfit, torch) for misfit in found),
-        remedies=tuple(options[0]),
-        alternatives=tuple(map(tuple, options[1:])),
         folds=tuple(_folds(facts, found, options[0])),
         proof="\n".join(_PROOFS[m.package.name] for m in found if m.is_certain and m.package.name in _PROOFS),
-    )
+    ).with_options([tuple(option) for option in options])
 
 
 @rule("torch-pairing", "binary", needs=("distributions",), rank=30)

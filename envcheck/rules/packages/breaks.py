@@ -16,7 +16,8 @@ from envcheck.rules.imports.linked import chain_evidence, is_known_as, linked_br
 from envcheck.rules.registry import rule
 
 
-def _present(facts: Facts, text: str) -> bool:
+def is_present(facts: Facts, text: str) -> bool:
+    """Whether a row's `name<range>` is surely installed."""
     requirement = ranged(text)
     return facts.has(requirement.name, requirement.specifier)
 
@@ -28,7 +29,7 @@ def _is_source_build(distribution: Distribution) -> bool:
 
 def applies(facts: Facts, row: Break) -> bool:
     """Whether the installed releases are surely those of the row."""
-    if not all(_present(facts, text) for text in (row.user, row.provider, *row.also)):
+    if not all(is_present(facts, text) for text in (row.user, row.provider, *row.also)):
         return False
     user = facts.installed.get(ranged(row.user).name)
     if row.wheels_only and user and (user.installer in ("conda", "os") or _is_source_build(user)):
@@ -36,7 +37,7 @@ def applies(facts: Facts, row: Break) -> bool:
     if any(facts.snapshot.variables.get(name) == value for name, value in row.unless_variables.items()):
         return False
     cures_known = facts.snapshot.is_complete("distributions") or not row.unless
-    return cures_known and not any(_present(facts, text) for text in row.unless)
+    return cures_known and not any(is_present(facts, text) for text in row.unless)
 
 
 def break_finding(facts: Facts, row: Break) -> Finding:
@@ -55,13 +56,11 @@ def break_finding(facts: Facts, row: Break) -> Finding:
             fixes=" | ".join(row.fixes),
         ),
         evidence=(row.error, say("breaks.confirmed" if row.confirmed else "breaks.reported", source=row.source)),
-        remedies=options[0] if options else (),
-        alternatives=tuple(options[1:]),
         subjects=(Subject("break", row.id),),
         proof=row.proof,
         id="known-break",
         area="packages",
-    )
+    ).with_options(options)
 
 
 @functools.lru_cache(maxsize=1)

@@ -123,10 +123,8 @@ def interrupted_install(facts: Facts) -> Iterator[Finding]:
             (name, *(need.dependent.name for need in needs)),
             say("files.interrupted", name=name, version=leftover.version),
             evidence=leftover.paths,
-            remedies=options[0],
-            alternatives=tuple(options[1:]),
             folds=(Fold("unmet-requirement", (name,)), *symptoms_of(name)),
-        )
+        ).with_options(options)
     if harmless:
         yield Finding("note", (), say("files.leftovers"), tuple(harmless), tuple(map(Quarantine, harmless)))
 
