@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from envcheck.cli.main import main
+from tests.support.environments import Environment
 from tests.support.kills import interrupted
 from tests.support.repairs import FixEnvironment, hashes
 
@@ -111,7 +112,8 @@ def test_a_path_with_spaces_and_chinese(tmp_path):
 
 
 @pytest.mark.heavy
-def test_it_can_replace_its_own_dependency(env):
+def test_it_can_replace_its_own_dependency(tmp_path):
+    env = Environment(tmp_path)  # with the configured index
     env.install(Path(__file__).parents[2], "packaging==24.0")
     env.add("app", "1.0", requires=["packaging<23.2"])
     done = env.run(env.python, "-m", "envcheck", "fix", "--yes")
