@@ -10,7 +10,15 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from envcheck.formats.versions import satisfies
-from envcheck.knowledge.history import LibraryHistory, Lifetime, history, libraries, lifetime, release_dates
+from envcheck.knowledge.history import (
+    LibraryHistory,
+    Lifetime,
+    history,
+    history_of_module,
+    libraries,
+    lifetime,
+    release_dates,
+)
 from tests.support.environments import Environment
 from tools.refresh.history.libraries import LIBRARIES
 
@@ -83,7 +91,7 @@ def test_a_bound_leaves_out_the_withdrawn_start_of_a_series():
     assert (found.nearest().specifier, found._replace(releases=0b011).nearest().specifier) == ("<1.1", "<1.1.3")
 
 
-@pytest.mark.parametrize("package", libraries())
+@pytest.mark.parametrize("package", LIBRARIES)
 def test_every_tracked_library_is_shipped_with_its_dates(package):
     dates = release_dates(package)
     assert dates and list(dates) == sorted(dates, key=Version) and set(history(package).read) <= set(dates)
@@ -91,8 +99,14 @@ def test_every_tracked_library_is_shipped_with_its_dates(package):
     assert bool(libraries()[package]) is LIBRARIES[package].has_names
 
 
+def test_a_folder_that_a_wheel_shipped_by_mistake_is_no_librarys():
+    assert history_of_module("tests.test_a") is history_of_module("examples.train") is None
+    assert history_of_module("llama_index.core.schema").package == "llama-index-core"
+    assert history_of_module("llama_index.llms") is None
+
+
 def test_the_histories_leave_room_in_the_pyz():
-    assert sum(len(zlib.compress(path.read_bytes())) for path in FOLDER.iterdir()) < 1_600_000
+    assert sum(len(zlib.compress(path.read_bytes())) for path in FOLDER.iterdir()) < 1_800_000
 
 
 def test_a_check_that_finds_nothing_does_not_open_them(tmp_path):

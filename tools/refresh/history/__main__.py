@@ -29,6 +29,9 @@ from tools.refresh.index import IndexProblem
 ROOT = Path(__file__).resolve().parents[3]
 _NOTICE = "# From the wheels. Written by `make matrices`: do not edit. envcheck/knowledge/history.py has the format."
 
+# Folders that some wheels ship by mistake. A module of such a name is the user's.
+_STRAYS = ("benchmarks", "doc", "examples", "integrations", "scripts", "test", "tests")
+
 
 def fetch(cache: WheelCache, library: TrackedLibrary, problems: list[str]) -> None:
     try:
@@ -101,15 +104,16 @@ def history_lines(cache: WheelCache, library: TrackedLibrary) -> Iterator[str]:
     groups = ((pythons[version], 1 << bisect.bisect(ends, Version(version)) >> 1) for version in pythons)
     yield line("=pythons", (1 << len(read)) - 1, [], by_member(groups), len(read))
     yield from names.lines(len(read))
-    yield from members.lines(names.offered(2), names.offered(3), len(read))
+    if library.has_members:
+        yield from members.lines(names.offered(2), names.offered(3), len(read))
 
 
 def write_index(folder: Path) -> None:
     lines = [_NOTICE]
     for path in sorted(folder.glob("[!_]*.txt")):
         heads = (row.partition("\t")[0] for row in path.read_text(encoding="utf-8").splitlines())
-        # A namespace that several distributions share says nothing of whose a module is.
-        tops = ["google.protobuf"] if path.stem == "protobuf" else filter(str.isidentifier, heads)
+        own = LIBRARIES[path.stem].module
+        tops = [own] if own else (head for head in heads if head.isidentifier() and head not in _STRAYS)
         lines.append("\t".join([path.stem, *tops]))
     (folder / "_modules.txt").write_text("\n".join([*lines, ""]), encoding="utf-8")
 

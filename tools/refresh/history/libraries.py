@@ -18,11 +18,15 @@ class TrackedLibrary(NamedTuple):
     has_loose_patches: bool = False
     # Without them, only the dates of its releases are kept.
     has_names: bool = True
+    # The attributes and keywords of its classes and functions.
+    has_members: bool = True
+    # Its part of a namespace that several distributions share.
+    module: str = ""
 
 
 _MINORS = 10_000
 
-LIBRARIES = {
+_IN_FULL = {
     "huggingface-hub": TrackedLibrary("0.8"),
     "accelerate": TrackedLibrary("0.15"),
     "peft": TrackedLibrary("0.1"),
@@ -49,46 +53,90 @@ LIBRARIES = {
     "packaging": TrackedLibrary("20.4", _MINORS),
     "click": TrackedLibrary("7.1", _MINORS),
     "pillow": TrackedLibrary("7", _MINORS),
-    "protobuf": TrackedLibrary("3.19", _MINORS),
+    "protobuf": TrackedLibrary("3.19", _MINORS, module="google.protobuf"),
     "timm": TrackedLibrary("0.3", 0, has_loose_patches=True),
     "safetensors": TrackedLibrary("0.3", _MINORS),
     "sentence-transformers": TrackedLibrary("2.3", _MINORS),
     "pytorch-lightning": TrackedLibrary("1.0", _MINORS),
     "torchmetrics": TrackedLibrary("0.4", _MINORS),
     "gradio-client": TrackedLibrary("0.2", _MINORS),
-    "openai": TrackedLibrary("0.27", 45, 1, True),
     "langchain": TrackedLibrary("0.0.200", 60, 2, True),
     "langchain-core": TrackedLibrary("0.1", 60, 2, True),
     "scikit-learn": TrackedLibrary("0.22", _MINORS),
     "pandas": TrackedLibrary("1.0", _MINORS),
     "matplotlib": TrackedLibrary("3.4", _MINORS),
     "librosa": TrackedLibrary("0.8"),
-    "jax": TrackedLibrary("0.4.14", 30, 2, True),
-    "keras": TrackedLibrary("2.3", _MINORS),
-    "modelscope": TrackedLibrary("1.9", 60, 1, True),
-    "torchao": TrackedLibrary("0.5", _MINORS),
     "bitsandbytes": TrackedLibrary("0.39", _MINORS),
     "gradio": TrackedLibrary("3.0", 25, 1, True),
-    "triton": TrackedLibrary("2.0", _MINORS),
     "vllm": TrackedLibrary("0.3", 10, 2, True),
     "fastapi": TrackedLibrary("0.85", 90, 1, True),
     "anyio": TrackedLibrary("3.4", _MINORS),
     "compressed-tensors": TrackedLibrary("0.6"),
     "mistral-common": TrackedLibrary("1.3"),
-    "mmengine": TrackedLibrary("0.7", _MINORS),
-    "lightning": TrackedLibrary("2.0", _MINORS),
-    "scikit-image": TrackedLibrary("0.18", _MINORS),
     "pyarrow": TrackedLibrary("8", _MINORS, 1),
-    "networkx": TrackedLibrary("2.3", _MINORS),
-    "albumentations": TrackedLibrary("1.1", 90, 2, True),
     "websockets": TrackedLibrary("10", _MINORS, 1),
     "pydantic-core": TrackedLibrary("2.1", 120, 1, True),
     "ml-dtypes": TrackedLibrary("0.2", _MINORS),
     "importlib-metadata": TrackedLibrary("4", 180, 1, True),
-    "outlines": TrackedLibrary("0.0.30", 120, 2, True),
     "xgrammar": TrackedLibrary("0.1.6", 60, 2, True),
     "torchdata": TrackedLibrary("0.4", _MINORS),
-    "kornia": TrackedLibrary("0.6", 180, 2, True),
+    "onnx": TrackedLibrary("1.10", _MINORS),
+    "pendulum": TrackedLibrary("2.0", _MINORS),
+    "marshmallow": TrackedLibrary("3.0", _MINORS),
+    "itsdangerous": TrackedLibrary("1.1", _MINORS),
+    "w3lib": TrackedLibrary("1.20", _MINORS),
+    "wtforms": TrackedLibrary("2.2", _MINORS),
+    "pyyaml": TrackedLibrary("5.3", _MINORS),
+    "typer": TrackedLibrary("0.4", _MINORS),
+    "jsonschema": TrackedLibrary("3.2", _MINORS),
+    "joblib": TrackedLibrary("0.17", _MINORS),
+    "h5py": TrackedLibrary("2.10", _MINORS),
+    "seaborn": TrackedLibrary("0.11", _MINORS),
+    "imageio": TrackedLibrary("2.9", _MINORS),
+    "moviepy": TrackedLibrary("2.0", _MINORS),
+    "einops": TrackedLibrary("0.3", _MINORS),
+    "tenacity": TrackedLibrary("8.0", _MINORS),
+    "httpcore": TrackedLibrary("0.13", _MINORS),
+    "requests": TrackedLibrary("2.25", _MINORS),
+    "markdown": TrackedLibrary("3.2", _MINORS),
+    "omegaconf": TrackedLibrary("2.0", _MINORS),
+    "hydra-core": TrackedLibrary("1.0", _MINORS),
+    "numcodecs": TrackedLibrary("0.9", _MINORS),
+    "pyjwt": TrackedLibrary("1.7", _MINORS),
+    "attrs": TrackedLibrary("20.3", _MINORS),
+    "wrapt": TrackedLibrary("1.12", _MINORS),
+    "pyopenssl": TrackedLibrary("20", 120, 1, True),
+    "fsspec": TrackedLibrary("2021.6", 120, 1, True),
+    "ruamel-yaml": TrackedLibrary("0.16", _MINORS, module="ruamel.yaml"),
+}
+# The .pyz has no room for their classes.
+_WITHOUT_MEMBERS = {
+    "sqlalchemy": TrackedLibrary("1.3", _MINORS),
+    "openai": TrackedLibrary("0.27", 45, 1, True),
+    "triton": TrackedLibrary("2.0", _MINORS),
+    "scikit-image": TrackedLibrary("0.18", _MINORS),
+    "modelscope": TrackedLibrary("1.9", 60, 1, True),
+    "llama-index-core": TrackedLibrary("0.10", 90, 2, True, module="llama_index.core"),
+    "torchao": TrackedLibrary("0.5", _MINORS),
+    "albumentations": TrackedLibrary("1.1", 90, 2, True),
+    "cryptography": TrackedLibrary("3.4", 120, 1, True),
+    "langchain-community": TrackedLibrary("0.0.1", 120, 2, True),
+    "mmengine": TrackedLibrary("0.7", _MINORS),
+    "outlines": TrackedLibrary("0.0.30", 120, 2, True),
+    "zarr": TrackedLibrary("2.10", _MINORS),
+    "aiohttp": TrackedLibrary("3.7", _MINORS),
+    "rich": TrackedLibrary("10", _MINORS),
+    "param": TrackedLibrary("1.10", _MINORS),
+    "shapely": TrackedLibrary("1.7", _MINORS),
+    "tornado": TrackedLibrary("6.1", _MINORS),
+    "traitlets": TrackedLibrary("5.0", _MINORS),
+    "mistune": TrackedLibrary("0.8", _MINORS),
+    "alembic": TrackedLibrary("1.7", _MINORS),
+    "pyparsing": TrackedLibrary("2.4", _MINORS),
+}
+LIBRARIES = {
+    **_IN_FULL,
+    **{name: library._replace(has_members=False) for name, library in _WITHOUT_MEMBERS.items()},
     # A wheel names the backend that built it, which dates the wheel.
     **dict.fromkeys(("hatchling", "poetry-core", "flit-core", "pdm-backend"), TrackedLibrary("1", has_names=False)),
 }
@@ -115,8 +163,8 @@ WITHOUT_NAMES = rf"""
   | torch\.(?:_inductor|_export|_functorch|_dynamo|onnx|testing|fx\.passes|ao\.\w+|distributed\.elastic)\.\w+\.\w+
   | vllm\.(?:model_executor\.(?:kernels|layers\.\w+)|distributed\.\w+_transfer|v1\.attention|compilation)\.\w+\.\w+
   | timm\.models\.(?!layers|_|helpers|registry|vision_transformer$|hub)\w+ | openai\.(?:types\.\w+|resources)\.\w+
-  | keras\.(?:src|api|_tf_keras)\.\w+ | jax\.(?:_src|experimental)\.\w+\.\w+ | torchao\.(?:prototype|_models|testing)
-  | langchain\.\w+\.\w+\.\w+ | modelscope\.(?:models|pipelines|preprocessors|trainers)\.\w+ | pandas\.core\.\w+\.\w+
+  | torchao\.(?:prototype|_models|testing) | langchain_community\.\w+\.\w+ | pandas\.core\.(?!dtypes)\w+\.\w+
+  | langchain\.\w+\.\w+\.\w+ | modelscope\.(?:models|pipelines|preprocessors|trainers)\.\w+
 """
 
 
