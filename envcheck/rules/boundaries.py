@@ -146,6 +146,5 @@ def with_boundary(
     wording = say(f"history.{side}", package=package, who=who, reason=boundary.reason, cure=cure, other=other)
     if lacks_wheel or is_tied:
         return finding._replace(wording=wording)
-    others = filter(None, (finding.remedies, *finding.alternatives))
     bound = Require(provider, boundary.span.specifier)
-    return finding._replace(wording=wording, remedies=(bound,), alternatives=tuple(others))
+    return finding._replace(wording=wording).with_options([(bound,), *finding.options])

@@ -63,10 +63,6 @@ def _may_rewrite_class(decorator: Any) -> bool:
     return code is None or "setattr(" in code or "__init__ =" in code or "__new__ =" in code
 
 
-def _binds(node: ast.stmt, name: str) -> bool:
-    return node.name == name if isinstance(node, FUNCTIONS) else name in names_written([node])[0]
-
-
 class Calls(Statements):
     def __init__(self) -> None:
         super().__init__()
@@ -128,7 +124,7 @@ class Calls(Statements):
 
     def _own_member(self, kind: Class, name: str) -> Any:
         if name not in kind.members:
-            writers = [node for node in kind.node.body if _binds(node, name)]
+            writers = [node for node in kind.node.body if name in names_written([node])[0]]
             kind.members[name] = UNKNOWN if writers else _MISSING
             if writers and isinstance(writers[-1], FUNCTIONS):
                 kind.members[name] = self.define(Definition(writers[-1], kind.frame), kind)
@@ -259,6 +255,7 @@ class Calls(Statements):
             return UNKNOWN
         body = body_of(node)
         if body is None:
+            home.scope.is_skipped = True
             return UNKNOWN
         if node not in self._locals:
             parts = same_scope(body) if "yield" in home.scope.outline.texts[home.index] else ()

@@ -84,6 +84,13 @@ def _parts(linker: Linker, package: Scope) -> list[tuple[str, ...]]:
     return [parts[(2 * index + 1) * len(parts) // (2 * count)] for index in range(count)]
 
 
+def _neighbours(linker: Linker, package: Scope) -> list[str]:
+    """The other packages that its distribution has in the same namespace, as optimum has a dozen."""
+    namespace = linker.scope(package.name.rpartition(".")[0])
+    scopes = map(linker.scope, _submodules(linker, namespace)) if namespace else ()
+    return [scope.name for scope in scopes if scope and scope.owner == package.owner and scope is not package]
+
+
 def _commands(linker: Linker, distribution: Distribution, packages: Sequence[Scope]) -> Iterator[str]:
     yield from (command.partition(":")[0].strip() for command in distribution.scripts.values())
     for package in packages if is_home_built(distribution) else ():
@@ -133,6 +140,8 @@ def _on_demand(
         is_named = distribution.scripts.get(distribution.name, "").partition(":")[0].strip() == module
         reach: Reach = "command" if is_home_built(distribution) or (is_thin and is_named) else "part"
         yield from (_Reached(fault, reach, distribution.name, (module,)) for fault in _try(linker, module))
+    for module in (name for package in packages for name in _neighbours(linker, package)[:_PARTS_TRIED]):
+        yield from (_Reached(fault, "part", distribution.name, (module,)) for fault in _try(linker, module))
 
 
 def _walk(linker: Linker, entry: Entry | None) -> Iterator[_Reached]:

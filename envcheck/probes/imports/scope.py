@@ -117,7 +117,7 @@ class Scope:
 
     @property
     def _attaches_stub(self) -> bool:
-        return bool(self.module.folders and self.stub and "attach_stub(" in self.code)
+        return bool(self.module.folders and "attach_stub(" in self.code and self.stub)
 
     @functools.cached_property
     def has_lazy_table(self) -> bool:

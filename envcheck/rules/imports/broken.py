@@ -13,7 +13,7 @@ from envcheck.model.imports import ImportBreak
 from envcheck.model.remedy import FindRelease, Remedy, Require
 from envcheck.model.text import say
 from envcheck.rules.ages import Verdict, compare
-from envcheck.rules.boundaries import for_imports, is_tied_to_torch, with_boundary
+from envcheck.rules.boundaries import Boundary, for_imports, is_tied_to_torch, with_boundary
 from envcheck.rules.facts import Facts
 from envcheck.rules.imports.linked import (
     chain_evidence,
@@ -68,7 +68,15 @@ def _with_known_bound(facts: Facts, finding: Finding, items: Sequence[ImportBrea
     return finding
 
 
+def _furthest_first(facts: Facts, items: Sequence[ImportBreak], boundary: Boundary) -> Sequence[ImportBreak]:
+    """The finding's place and chain must be those of the name that sets the bound."""
+    reasons = {item: own.reason for item in items if (own := for_imports(facts, [item]))}
+    return sorted(items, key=lambda item: reasons.get(item) != boundary.reason)
+
+
 def _finding(facts: Facts, items: Sequence[ImportBreak]) -> Finding:
+    boundary = for_imports(facts, items)
+    items = _furthest_first(facts, items, boundary) if boundary else items
     first = items[0]
     verdict = direction(facts, first)
     side = "python" if first.provider == "python" else "package" if first.user else "own"
@@ -92,7 +100,6 @@ def _finding(facts: Facts, items: Sequence[ImportBreak]) -> Finding:
         subjects=tuple(map(subject_of, items)),
         proof="\n".join(dict.fromkeys(filter(None, map(proof_of, items)))),
     )
-    boundary = for_imports(facts, items)
     if boundary is None:
         has_no_release = any(for_imports(facts, [item]) for item in items)
         return finding if has_no_release else _with_known_bound(facts, finding, items)

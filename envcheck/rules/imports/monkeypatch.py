@@ -12,6 +12,7 @@ from envcheck.model.import_order import Arrival, Patch, Step
 from envcheck.model.remedy import EditSource, Remedy, Require, SetVariable
 from envcheck.model.text import Message, say
 from envcheck.rules.facts import Facts
+from envcheck.rules.packages.breaks import is_present
 from envcheck.rules.registry import rule
 
 _NO_GREEN_DNS = "EVENTLET_NO_GREENDNS"
@@ -29,7 +30,7 @@ def _failing_row(facts: Facts) -> GreenDns | None:
     if "eventlet" not in facts.installed or "trio" not in facts.installed or _green_dns_is_off(facts):
         return None
     rows = facts.matrices.rows(GREEN_DNS)
-    return next((row for row in rows if all(facts.has(*ranged(text)[:2]) for text in row.when)), None)
+    return next((row for row in rows if all(is_present(facts, text) for text in row.when)), None)
 
 
 def _chain(steps: tuple[Step, ...]) -> list[Message]:

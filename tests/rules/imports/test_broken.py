@@ -232,3 +232,26 @@ def test_a_test_for_an_optional_package_that_is_misread_blames_the_one_that_answ
     result = check(env, "import kit")
     assert [finding.packages for finding in result.findings] == blamed
     assert not result.plan.commands
+
+
+def test_the_other_packages_that_it_has_in_a_namespace_are_its_parts(env):
+    place_distribution(env, "web", {"web.py": ""})
+    place_distribution(env, "kit", {"kit/a/__init__.py": "", "kit/export/__init__.py": "from web import gone"}, ["web"])
+    (found,) = check(env).findings
+    assert (found.severity, found.proof) == ("note", "import kit.export")
+    assert env.run(env.python, "-c", found.proof).returncode == 1
+
+
+def test_a_method_in_unknown_syntax_is_named_as_skipped(env):
+    place_distribution(env, "kit", {"kit.py": "class Api:\n    def __init__(self):\n        self.a = b ?? c\n"})
+    result = check(env, "import kit\nkit.Api()")
+    assert [render(item.why, "en").rpartition("-packages/")[2] for item in result.skipped] == ["kit.py"]
+
+
+def test_the_place_is_that_of_the_name_which_sets_the_bound(env):
+    place_distribution(env, "flask", {"flask/__init__.py": "", "flask/views.py": ""}, version="3.1.0")
+    source = "from flask import _app_ctx_stack\nfrom flask.views import MethodViewType"
+    place_distribution(env, "kit", {"kit.py": source}, ["flask"])
+    (found,) = check(env).findings
+    assert "(kit.py:2): `MethodViewType` left flask in 2.2" in render(found.summary, "en")
+    assert "_app_ctx_stack, used at kit.py:1" in render(found.evidence[-1], "en")
