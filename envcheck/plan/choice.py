@@ -39,6 +39,12 @@ def moved_by(remedies: Iterable[Remedy]) -> set[str]:
     }
 
 
+def goes_back(facts: Facts, remedy: Require) -> bool:
+    """Where the release is not known, any range with a ceiling may."""
+    version = facts.version(remedy.name).partition("+")[0]
+    return not is_satisfiable(remedy.specifier, f">={version or 99999}")
+
+
 def _constraints(facts: Facts, name: str, moving: Collection[str]) -> list[str]:
     """What the packages that stay ask of this one. A wish that is unmet already is not the plan's doing."""
     version = facts.version(name)
@@ -88,7 +94,7 @@ class Choices:
 
     def options_in_order(self, finding: Finding) -> list[tuple[Remedy, ...]]:
         """A finding's ways out that agree with what is chosen and kept, best first. Ties keep the rule's own order."""
-        options = [option for option in (finding.remedies, *finding.alternatives) if option]
+        options = finding.options
         costs = {index: self._cost(option) for index, option in enumerate(options)}
         return [options[index] for index in sorted(costs, key=costs.__getitem__) if not costs[index][0]]
 

@@ -8,8 +8,9 @@ from envcheck.model.finding import Finding
 from envcheck.model.remedy import Remedy, Require, SetVariable
 from envcheck.model.result import Plan
 from envcheck.model.text import Message, say
-from envcheck.plan.choice import Choices, merge
+from envcheck.plan.choice import Choices
 from envcheck.plan.commands import write_steps
+from envcheck.plan.dependents import with_command_first
 from envcheck.plan.pins import only_by_moving_pins
 from envcheck.plan.ranges import RangeCloser
 from envcheck.plan.sides import on_one_side
@@ -27,13 +28,13 @@ def _is_so_already(facts: Facts, remedy: Remedy) -> bool:
 
 def _untried(facts: Facts, finding: Finding, failed: Collection[tuple[Remedy, ...]]) -> tuple[Finding, Message]:
     """The finding without the ways out that have failed or would change nothing, and what to say if none is left."""
-    options = [option for option in (finding.remedies, *finding.alternatives) if option]
+    options = finding.options
     done = [option for option in options if all(_is_so_already(facts, remedy) for remedy in option)]
     left = [option for option in options if option not in done and option not in failed]
     if len(left) == len(options):
         return finding, finding.advice
     why = say("plan.so-already" if done else "plan.failed", finding=finding.summary)
-    return finding._replace(remedies=left[0] if left else (), alternatives=tuple(left[1:])), why
+    return finding.with_options(left), why
 
 
 def make_plan(
@@ -47,11 +48,11 @@ def make_plan(
     allowed = []
     left_over: list[Message] = []
     for finding, otherwise in (_untried(facts, finding, failed) for finding in findings):
-        options = chosen.options_in_order(finding)
+        options = with_command_first(facts, chosen.options_in_order(finding), keep)
         allowed.append(options)
         if finding.is_alarm and options:
             chosen.add(options[0])
-        elif finding.is_alarm and (finding.remedies or finding.alternatives):
+        elif finding.is_alarm and finding.options:
             left_over.append(only_by_moving_pins(facts, finding) or say("plan.clash", finding=finding.summary))
         elif finding.is_alarm:
             left_over.append(otherwise)
@@ -64,9 +65,9 @@ def make_plan(
     alarms = [(finding, choice) for finding, choice in zip(findings, choices) if finding.is_alarm]
     chosen = Choices(facts, keep, (remedy for _, choice in alarms for remedy in choice))
     closer = RangeCloser(facts, [finding for finding, _ in alarms], chosen.moving, keep)
-    remedies = closer.closed(merge(facts, chosen.remedies))
+    remedies = closer.closed(chosen.remedies)
     commands, manual = write_steps(facts, remedies, keep)
-    by_finding = (closer.closed(merge(facts, choice, chosen.moving)) for choice in choices)
+    by_finding = (closer.closed(choice) for choice in choices)
     return Plan(
         remedies=remedies,
         commands=commands,

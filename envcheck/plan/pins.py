@@ -46,7 +46,7 @@ def describe_pins(pins: Iterable[ProjectRequirement]) -> tuple[Text, ...]:
 
 def only_by_moving_pins(facts: Facts, finding: Finding) -> Text | None:
     """What to tell the user, where every way out breaks a pin."""
-    options = [option for option in (finding.remedies, *finding.alternatives) if option]
+    options = finding.options
     if not options or not all(pins_against(facts, option) for option in options):
         return None
     option = min(options, key=lambda option: len(pins_against(facts, option)))

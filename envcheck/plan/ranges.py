@@ -15,10 +15,10 @@ from envcheck.knowledge.dates import first_day_of_wheels, tabled_day, tabled_day
 from envcheck.knowledge.packages import name_list, name_map
 from envcheck.knowledge.releases import Release, ceiling_for_optional, releases
 from envcheck.knowledge.runnable import runnable_releases
-from envcheck.model.distribution import Distribution
 from envcheck.model.finding import Finding
 from envcheck.model.remedy import Remedy, Require
-from envcheck.plan.choice import is_expensive, reaches_past
+from envcheck.plan.choice import goes_back, merge, reaches_past
+from envcheck.plan.dependents import is_free, left_short, may_follow
 from envcheck.rules.binaries.torch_stack import machine_of, move_torch, torch_build_for
 from envcheck.rules.facts import Facts
 
@@ -49,7 +49,12 @@ class RangeCloser:
                 self._findings.setdefault(name, []).append(finding)
 
     def closed(self, remedies: Sequence[Remedy]) -> tuple[Remedy, ...]:
-        result = [each for remedy in remedies for each in self._closed(remedy)]
+        """Merged and narrowed first."""
+        facts = self._facts
+        # Otherwise a move back is narrowed to below a known break, where older releases seldom do better.
+        back = {each.name: each.specifier for each in remedies if isinstance(each, Require) and goes_back(facts, each)}
+        merged = merge(facts, [*remedies, *self._outgrown(back)], self._moving)
+        result = [each for remedy in merged for each in self._closed(remedy)]
         for more in (self._followers, self._left_behind, self._outgrown):
             result += more({remedy.name: remedy.specifier for remedy in result if isinstance(remedy, Require)})
         return tuple(result)
@@ -150,24 +155,15 @@ class RangeCloser:
                 yield Require(user, safer if is_satisfiable(safer, *asked) else ceiling)
 
     def _left_behind(self, required: Mapping[str, str]) -> Iterator[Require]:
-        """Dependents that a move back would leave short. An installer minds them only where they are named.
-
-        Only those that came along with another package: what the user chose is not taken back unasked.
-        """
+        """Dependents that a move back would leave short. An installer minds them only where they are named."""
         facts, ranges = self._facts, dict(required)
         for name, wanted in required.items():
             taken = list(self._installable(Require(name, wanted)))[-1:] if facts.version(name) else []
             pins = releases(facts.matrices, name).get("".join(taken), Release()).pins
             ranges.update({other: pin for other, pin in pins.items() if other not in required})
-        short = {
-            need.dependent.name: need.dependent
-            for name, wanted in ranges.items()
-            for need in facts.needs_on(name)
-            if facts.has(name, need.requirement.specifier)
-            and not is_satisfiable(wanted, f">={floor_of(need.requirement.specifier) or 0}")
-        }
+        short = {found.name: found for name, wanted in ranges.items() for found in left_short(facts, name, wanted)}
         for name, found in short.items():
-            if self._is_free(name) and name not in required and facts.needs_on(name):
+            if name not in self._moving and name not in required and may_follow(facts, name, self._kept):
                 yield Require(name, f"<{found.public_version}")
 
     def _outgrown(self, required: Mapping[str, str]) -> Iterator[Require]:
@@ -185,7 +181,7 @@ class RangeCloser:
             if is_sure and is_reached and (is_too_new or facts.has(provider.name, provider.specifier)):
                 cures.update({fix.name: fix.specifier for fix in map(ranged, row.fixes) if fix.name == provider.name})
         for name, specifier in cures.items():
-            if name not in required and name != "python" and self._is_free(name):
+            if name not in required and name not in ("python", *self._moving) and is_free(facts, name, self._kept):
                 yield Require(name, specifier)
 
     def _lands_in(self, remedy: Require, specifier: str) -> bool:
@@ -198,9 +194,3 @@ class RangeCloser:
             and is_satisfiable(remedy.specifier, specifier)
             and not reaches_past(remedy.specifier, specifier)
         )
-
-    def _is_free(self, name: str) -> bool:
-        """It may be taken along, though no finding asks for that."""
-        facts, found = self._facts, self._facts.installed.get(name, Distribution(name))
-        is_held = found.source or found.installer in ("conda", "os") or is_expensive(facts, name)
-        return not (is_held or name in facts.pins or name in self._kept or name in self._moving)

@@ -17,7 +17,7 @@ from envcheck.knowledge.releases import releases
 from envcheck.knowledge.runnable import Machine, last_release, may_have_wheel
 from envcheck.model.finding import Finding, Subject
 from envcheck.model.remedy import Require
-from envcheck.plan.choice import reaches_past
+from envcheck.plan.choice import goes_back, reaches_past
 from envcheck.plan.ranges import end_of_series
 from envcheck.plan.sides import Option
 from envcheck.rules.boundaries import is_tied_to_torch
@@ -60,17 +60,13 @@ class _Precautions:
 
     def added_to(self, finding: Finding, option: Option) -> Option:
         more: list[Require] = []
-        for back in (remedy for remedy in option if isinstance(remedy, Require) and self._goes_back(remedy)):
+        for back in (remedy for remedy in option if isinstance(remedy, Require) and goes_back(self._facts, remedy)):
             own = (*self._noted(back.name), *self._on_the_stack(back.name))
             for cure in (*own, *self._known(finding, back), *self._in_step(back)):
                 if self._fits(cure):
                     self._ranges.setdefault(cure.name, []).append(cure.specifier)
                     more.append(cure)
         return (*option, *more)
-
-    def _goes_back(self, remedy: Require) -> bool:
-        version = self._facts.version(remedy.name).partition("+")[0]
-        return not is_satisfiable(remedy.specifier, f">={version or 99999}")
 
     def _fits(self, cure: Require) -> bool:
         """It is only a precaution, so it gives way to all else."""
@@ -84,7 +80,7 @@ class _Precautions:
     def _noted(self, name: str) -> Iterator[Require]:
         """A broken part of a package is too little to move another for, but enough to choose where that one lands."""
         cures = (remedy for note in self._notes for remedy in note.remedies if isinstance(remedy, Require))
-        return (cure for cure in cures if cure.name == name and self._goes_back(cure))
+        return (cure for cure in cures if cure.name == name and goes_back(self._facts, cure))
 
     def _on_the_stack(self, name: str) -> Iterator[Require]:
         """The imports that were under way have yet to find their names."""
