@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from envcheck.model.finding import Finding
+from envcheck.model.remedy import Require
 from envcheck.model.result import Result
 from envcheck.model.snapshot import Snapshot
 from envcheck.model.text import Text, first_few, say
@@ -87,12 +88,19 @@ def result_blocks(result: Result) -> list[Block]:
     return [*overview(result.snapshot), *(block for part in parts for block in part(result))]
 
 
+def _mends_a_package(result: Result) -> bool:
+    """By installing releases. A package that fails on one of them often fails on the next too."""
+    installs = any(isinstance(remedy, Require) for remedy in result.plan.remedies)
+    return installs and any(frame.package for failure in result.snapshot.log.failures for frame in failure.frames)
+
+
 def explanation_blocks(result: Result, unrecognised: Text) -> list[Block]:
     """The usual report, which must not stay silent where nothing explains the text."""
-    blocks = result_blocks(result)
+    blocks, snapshot = result_blocks(result), result.snapshot
+    if snapshot.origin == "log" and _mends_a_package(result):
+        return [*blocks, Gap(), Paragraph(say("logs.first-fault-only"))]
     if any(finding.explains or finding.is_alarm for finding in result.findings):
         return blocks
-    snapshot = result.snapshot
     if snapshot.origin == "log" and snapshot.distributions:
         verdict = say("logs.list-is-sound", count=len(snapshot.distributions))
     else:

@@ -6,6 +6,7 @@ import pytest
 from envcheck.checker import Request, assess, take_snapshot
 from envcheck.explainer.log.reader import attach_log
 from tests.support.environments import run_envcheck
+from tests.support.logs import traceback
 from tests.support.snapshots import MATRICES
 
 ERROR = "ModuleNotFoundError: No module named 'einops'\n"
@@ -25,6 +26,12 @@ def test_standard_input_is_judged_from_the_text_alone():
 def test_a_text_without_errors_still_gets_a_verdict(text, language, words):
     done = run_envcheck("explain", "-", "--lang", language, input=text)
     assert done.returncode == 0 and words in done.stdout
+
+
+def test_a_plan_from_the_text_alone_says_that_one_fault_of_a_package_may_hide_another():
+    at_import = traceback("kit/__init__.py::import einops", error=ERROR.strip())
+    assert "explain --here" in run_envcheck("explain", input=at_import).stdout
+    assert "explain --here" not in run_envcheck("explain", input=ERROR).stdout
 
 
 def test_empty_input_is_bad_usage():
