@@ -66,6 +66,17 @@ def test_a_deep_module_keeps_a_name_however_it_was_defined(code):
     assert ranges(found.of_name("kit.a.b", "OLD")) == ["<1.1"]
 
 
+@pytest.mark.parametrize(("source", "expected"), [("kit_core", ["<1.1"]), ("typing", None)])
+def test_a_deep_module_keeps_what_it_took_from_a_companion(source, expected):
+    found = history_of(*({"kit/__init__.py": "", "kit/a/b.py": text} for text in (f"from {source} import Url", "")))
+    assert ranges(found.of_name("kit.a.b", "Url")) == expected
+
+
+def test_a_larger_library_keeps_its_names_without_its_classes():
+    found = history_of("class Cog:\n    def turn(self): pass\nold = 1", "class Cog: pass", has_members=False)
+    assert (ranges(found.of_name("kit", "old")), found.has_class("Cog")) == (["<1.1"], False)
+
+
 def test_a_name_is_followed_to_where_it_moved():
     before = {"kit/__init__.py": "", "kit/old.py": "class Cog: pass\nhelp = 1", "kit/other.py": "help = 2"}
     after = {**before, "kit/old.py": "", "kit/new.py": "class Cog: pass"}

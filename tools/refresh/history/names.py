@@ -52,6 +52,12 @@ def _sources(release: LibraryNames, module: str) -> dict[str, str]:
     return {name: release.absolute(module, source) for source, names in imports for name in names}
 
 
+def _from_companions(module: str, sources: dict[str, str]) -> set[str]:
+    """What it takes from a library that was split off, as pydantic_core was. Users take that for its own."""
+    start = module.partition(".")[0] + "_"
+    return {item for item, source in sources.items() if source.startswith(start)}
+
+
 def _subject(check: str) -> str:
     """The same for `is_bnb_available` and the `_bnb_available` that it returns."""
     return re.sub(r"^_*(?:is_)?", "", check.lower())
@@ -86,7 +92,7 @@ class NameTimeline:
                 sources = _sources(release, name)
                 borrowed = {item for item, source in sources.items() if source in release.modules}
                 module.is_package |= "/__init__." in release.modules[name]
-                module.borrowed |= borrowed
+                module.borrowed |= borrowed | _from_companions(name, sources)
                 module.offered |= own.defined | own.listed | (names - own.names)
                 if module.is_package:
                     module.offered |= borrowed | (names - sources.keys())
