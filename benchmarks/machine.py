@@ -44,8 +44,9 @@ def _base_python() -> str:
 class Machine:
     """Cases take turns at one path, so that the bytecode of the packages that they share is compiled once."""
 
-    def __init__(self, case: Case, scratch: Path) -> None:
+    def __init__(self, case: Case, scratch: Path, base_python: str = "") -> None:
         self.case = case
+        self._base_python = base_python or _base_python()
         self.project = scratch / "project"
         self._prefix = scratch / "venv"
         self.python = str(self._prefix / "bin" / "python")
@@ -88,7 +89,7 @@ class Machine:
         self.project.mkdir(parents=True)
         (self.project / "requirements.txt").write_text(f"{self.case.pin}\n", encoding="utf-8")
         (self.project / PROGRAM).write_text(self.case.program, encoding="utf-8")
-        self._build("venv", "--python", _base_python(), str(self._prefix))
+        self._build("venv", "--python", self._base_python, str(self._prefix))
         day = _IMAGE_DAY if self.case.torch else self.case.day
         self._build("pip", "install", "--exclude-newer", day, "pip", "setuptools", "wheel", *self._preinstalled)
 

@@ -12,6 +12,10 @@ from envcheck.probes.target import Target, list_folder, read_bytes, read_text
 
 _FINDER_MAPPING = re.compile(r"^MAPPING\b[^=\n]*=\s*\{(.*)\}", re.M)
 _LARGEST_SOURCE = 2 << 20
+# Part of every interpreter, though they have no file and are not listed as built in.
+_FROZEN = ("_frozen_importlib", "_frozen_importlib_external")
+# By Python, by multiprocessing, and by any module that Cython compiled.
+_MADE_AT_RUN_TIME = ("__main__", "__mp_main__", "cython_runtime")
 
 
 class Module(NamedTuple):
@@ -110,7 +114,7 @@ class ModuleFinder:
         if parent_name:
             parent = self.find(parent_name)
             found = self.search(name, parent.folders) if parent else None
-        elif name in self._target.interpreter.builtin_modules:
+        elif name in self._target.interpreter.builtin_modules or name in _FROZEN:
             return Module(name)
         elif name == "distutils" and self.find("_distutils_hack"):  # setuptools serves its own copy
             return None
@@ -124,7 +128,7 @@ class ModuleFinder:
 
     def is_absent(self, name: str) -> bool:
         """Whether importing a top-level module surely fails. An import hook may serve what a distribution claims."""
-        if name == "__main__" or self.find(name):
+        if name in _MADE_AT_RUN_TIME or self.find(name):
             return False
         installed = self._target.installed
         if name == "distutils" and "setuptools" in installed:

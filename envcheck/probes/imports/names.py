@@ -175,7 +175,7 @@ class Names(GlobalValues):
         if scope.is_standard and scope.source_file:
             # The names that the standard library computes are constants, or are spelt out in a string.
             is_spelt = name[:2].isupper() or name in scope.outline.quoted_names
-            if "globals().update" in scope.code or (is_spelt and scope.computes_names):
+            if "globals().update" in scope.code or scope.replacement or (is_spelt and scope.computes_names):
                 return True
         elif scope.computes_names or (name in scope.outline.quoted_names and not scope.is_lazy):
             return True

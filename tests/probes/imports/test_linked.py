@@ -230,6 +230,8 @@ SOUND = {
     ),
     "tuple of errors": ("", "Errors = (ImportError,)\ntry:\n    from lib import gone\nexcept Errors:\n    pass"),
     "ends before it": ("", "def f():\n    for _ in range(3):\n        return\n    from lib import gone\nf()"),
+    "frozen module": ("", "from _frozen_importlib_external import _NamespacePath\nimport _frozen_importlib"),
+    "made by multiprocessing": ("", "import multiprocessing, __mp_main__"),
     "lazy generator": ("", "import lib\nx = (lib.gone for _ in [1])"),
     "shadowed in a class": ("", "import lib, json\nclass A:\n    lib = json\n    x = lib.dumps"),
     "shadowed by a star": (
