@@ -2,23 +2,19 @@
 
 import contextlib
 import json
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import importlib_metadata
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.support.environments import UV, Environment
+from tests.support.environments import UV, Environment, pyenv_python
 from tests.support.jupyter import Kernel
 from tools.build_dist import build_wheel_and_sdist
 from tools.build_pyz import ROOT, build_pyz
-
-PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
 
 
 @pytest.fixture(scope="module")
@@ -166,13 +162,11 @@ def test_a_docker_build_step_fails_only_for_a_real_fault(env, pyz):
 
 @pytest.mark.parametrize("minor", ["2.7", "3.7", "3.8", "3.13"])
 def test_the_pyz_on_other_pythons(broken, pyz, minor):
-    found = sorted(PYENV.glob(f"versions/{minor}.*/bin/python"))
-    if not found:
-        pytest.skip(f"pyenv has no Python {minor}")
+    python = pyenv_python(minor)
     if minor in ("2.7", "3.7"):
-        done = broken.run(found[-1], pyz)
+        done = broken.run(python, pyz)
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert "needs Python 3.8" in done.stderr
     else:
         (broken.work / "pyproject.toml").write_bytes("# 项目设置\n[tool.envcheck]\n".encode("gbk"))
-        assert findings(broken, found[-1], pyz, "--python", broken.python) == expected(broken)
+        assert findings(broken, python, pyz, "--python", broken.python) == expected(broken)

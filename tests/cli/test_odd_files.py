@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from envcheck.checker import Request, assess, take_snapshot
-from tests.probes.test_interpreter import PYENV
-from tests.support.environments import Environment
+from tests.support.environments import Environment, pyenv_python
 from tests.support.snapshots import MATRICES, alarms
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs FIFOs, devices and Linux's permissions")
@@ -115,8 +114,7 @@ def test_work_grows_in_step_with_the_damaged_packages(env, monkeypatch):
 
 @pytest.mark.parametrize("minor", ["3.11", "3.13"])
 def test_a_pth_file_with_a_byte_order_mark_is_read_as_its_python_reads_it(tmp_path, minor):
-    python = next(PYENV.glob(f"versions/{minor}.*/bin/python"), None) or pytest.skip(f"pyenv has no Python {minor}")
-    env = Environment(tmp_path, python)
+    env = Environment(tmp_path, pyenv_python(minor))
     env.write("source/mine.py", "")
     (env.site / "mine.pth").write_bytes(codecs.BOM_UTF8 + os.fsencode(env.work / "source") + b"\r\n")
     is_read = env.run(env.python, "-c", "import mine").returncode == 0

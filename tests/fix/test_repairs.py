@@ -1,6 +1,5 @@
 """What `fix` chooses, with real installers and a local folder of wheels."""
 
-import glob
 import io
 import os
 import subprocess
@@ -9,7 +8,7 @@ import tarfile
 
 import pytest
 
-from tests.support.environments import make_wheel
+from tests.support.environments import make_wheel, pyenv_python
 from tests.support.repairs import FixEnvironment, hashes
 
 
@@ -39,11 +38,9 @@ def test_it_repairs_proves_rests_and_undoes_offline(either_env):
 @pytest.mark.heavy
 @pytest.mark.parametrize(("minor", "pip"), [("3.6", "20.0.2"), ("3.7", "22.0.4"), ("3.8", "20.3.4"), ("3.9", "")])
 def test_old_pythons_and_pips_that_have_no_dry_run(tmp_path, minor, pip):
-    pythons = glob.glob(os.path.expanduser(f"~/.pyenv/versions/{minor}.*/bin/python"))
-    if not pythons:
-        pytest.skip(f"pyenv has no Python {minor}")
+    python = pyenv_python(minor)
     env = FixEnvironment(tmp_path)
-    subprocess.run([pythons[0], "-m", "venv", "--clear", *([] if pip else ["--without-pip"]), env.prefix], check=True)
+    subprocess.run([python, "-m", "venv", "--clear", *([] if pip else ["--without-pip"]), env.prefix], check=True)
     env.site = next(env.prefix.glob("lib/python*/site-packages"))
     if pip:
         subprocess.run([env.python, "-m", "pip", "install", "-q", f"pip=={pip}"], check=True)

@@ -1,6 +1,5 @@
 import os
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -8,18 +7,13 @@ from envcheck.checker import Request, take_snapshot
 from envcheck.model.errors import InputError
 from envcheck.probes.interpreter import find_python, probe_interpreter
 from tests.support.eggs import add_egg
-from tests.support.environments import Environment
+from tests.support.environments import Environment, pyenv_python
 from tests.support.snapshots import MATRICES
-
-PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
 
 
 @pytest.mark.parametrize("minor", ["3.6", "3.7", "3.9", "3.13"])
 def test_other_pythons_describe_themselves(minor):
-    found = sorted(PYENV.glob(f"versions/{minor}.*/bin/python"))
-    if not found:
-        pytest.skip(f"pyenv has no Python {minor}")
-    snapshot = take_snapshot(Request(str(found[-1])), MATRICES, sections=("layout",))
+    snapshot = take_snapshot(Request(pyenv_python(minor)), MATRICES, sections=("layout",))
     assert snapshot.interpreter.markers["python_version"] == minor
     assert snapshot.interpreter.kind == "system"
     assert "pip" in {distribution.name for distribution in snapshot.distributions}

@@ -9,6 +9,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from uv import find_uv_bin
 
 UV = find_uv_bin()
@@ -38,6 +39,11 @@ def make_wheel(folder, name, version, files=None, requires=(), scripts=None, tag
             archive.writestr(member, data)
         archive.writestr(f"{stem}.dist-info/RECORD", record + f"{stem}.dist-info/RECORD,,\n")
     return path
+
+
+def pyenv_python(minor):
+    found = sorted(Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")).glob(f"versions/{minor}.*/bin/python"))
+    return str(found[-1]) if found else pytest.skip(f"pyenv has no Python {minor}")
 
 
 def run_envcheck(*arguments, **options):
