@@ -41,6 +41,8 @@ class ImportBreak(NamedTuple):
     is_removed: bool = False
     # `user` tests whether the absent module is installed, and this distribution's answer reads as yes.
     misled_by: str = ""
+    # The module and name of each import that was tried before this one, and whose failure was handled.
+    tried_first: Tuple[Tuple[str, str], ...] = ()
 
     @property
     def full_name(self) -> str:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Sequence
 
 from envcheck.formats.versions import in_range, numbers
 from envcheck.knowledge.groups import GroupId, is_in_group
-from envcheck.knowledge.history import LibraryHistory, Lifetime, Span, history
+from envcheck.knowledge.history import LibraryHistory, Lifetime, Span, history, runs
 from envcheck.model.finding import Finding
 from envcheck.model.imports import ImportBreak
 from envcheck.model.remedy import Require
@@ -91,13 +91,26 @@ def for_name(facts: Facts, found: Lifetime, module: str, name: str) -> Boundary 
     return None if boundary and is_guess and found.history.years_since(boundary.span.came) >= _MANY_YEARS else boundary
 
 
+def _for_any_of(facts: Facts, library: LibraryHistory, places: Sequence[tuple[str, str]]) -> Boundary | None:
+    """Code that tries a name in several places needs only one, so the nearest releases will do."""
+    here = min(library.around(facts.version(library.package)), default=len(library.read))
+
+    def distance(boundary: Boundary) -> int:
+        return min(abs(end - here) for run in runs(boundary.span.releases) for end in run)
+
+    boundaries = []
+    for module, name in places:
+        found = library.of_name(module, name) if name else library.of_module(module)
+        boundaries.append(found and for_name(facts, found, module, name))
+    return min(filter(None, boundaries), key=distance, default=None)
+
+
 def _for_import(facts: Facts, item: ImportBreak) -> Boundary | None:
     library = history(item.provider)
     if library is None:
         return None
     if item.kind != "keyword":
-        found = library.of_name(item.module, item.name) if item.name else library.of_module(item.module)
-        return for_name(facts, found, item.module, item.name) if found else None
+        return _for_any_of(facts, library, ((item.module, item.name), *item.tried_first))
     owner, _, method = item.callee.partition(".")
     found = library.of_member(owner, f"{method.replace('__init__', '')}({item.name}")
     return where_it_is(facts, found, say("history.keyword", name=item.name, callee=item.callee)) if found else None

@@ -198,6 +198,7 @@ def _record(linker: Linker, reached: _Reached) -> ImportBreak | None:
         fault.is_guess,
         fault.is_refused or fault.kind == "generated",
         linker.misled_by.get(fault.module, "") if fault.kind == "module" else "",
+        tuple((first.module, first.name) for first in fault.follows if first.kind in ("module", "name")),
     )
 
 

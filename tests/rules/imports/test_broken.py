@@ -7,7 +7,7 @@ from envcheck.knowledge.store import Matrices
 from envcheck.locales import render
 from envcheck.model.codec import decode, encode
 from envcheck.model.finding import Subject
-from envcheck.model.remedy import FindRelease
+from envcheck.model.remedy import FindRelease, Require
 from envcheck.model.snapshot import Snapshot
 from tests.support.environments import place_distribution
 
@@ -255,3 +255,12 @@ def test_the_place_is_that_of_the_name_which_sets_the_bound(env):
     (found,) = check(env).findings
     assert "(kit.py:2): `MethodViewType` left flask in 2.2" in render(found.summary, "en")
     assert "_app_ctx_stack, used at kit.py:1" in render(found.evidence[-1], "en")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_a_name_that_is_tried_in_two_places_the_nearer_sets_the_bound(env, order):
+    place_distribution(env, "flask", {"flask/__init__.py": "", "flask/views.py": ""}, version="3.1.0")
+    imports = ["from flask import _app_ctx_stack", "from flask.views import MethodViewType"][::order]
+    place_distribution(env, "kit", {"kit.py": "try:\n    {}\nexcept ImportError:\n    {}".format(*imports)}, ["flask"])
+    (found,) = check(env).findings
+    assert found.remedies == (Require("flask", "<3.0"),)
