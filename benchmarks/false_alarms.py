@@ -22,6 +22,7 @@ from envcheck.knowledge.store import Matrices
 from envcheck.locales import render
 from envcheck.model.finding import Finding
 from envcheck.model.result import Result
+from envcheck.rules.imports.linked import proof_of, subject_of
 
 _AT_A_TIME = 12
 
@@ -57,7 +58,10 @@ def _verdicts(machine: Machine, names: Sequence[str]) -> Iterator[tuple[str, Fin
     result = _check(machine)
     alarms = [finding for finding in result.findings if finding.is_alarm]
     for finding in alarms:
-        yield "no proof" if not finding.proof else "FALSE" if _runs(machine, finding.proof) else "true", finding
+        # A proof may fail at another fault first, so each missing name is also asked for by itself.
+        breaks = (item for item in result.snapshot.imports.breaks if subject_of(item) in finding.subjects)
+        proofs = {finding.proof, *(proof_of(item._replace(start=())) for item in breaks)} - {""}
+        yield "no proof" if not proofs else "FALSE" if any(_runs(machine, code) for code in proofs) else "true", finding
     modules = (module for found in result.snapshot.distributions if found.name in names for module in found.modules)
     lines = [f"import {module}\n" for module in modules]
     if not _runs(machine, "".join(lines)):
