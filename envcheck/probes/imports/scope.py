@@ -12,7 +12,7 @@ from envcheck.formats.python_source import absolute_name
 from envcheck.probes.imports.finder import Module
 from envcheck.probes.imports.sources import Sources
 
-_REPLACES_ITSELF = re.compile(r"modules\[\s*__name__\s*\](?:\.__class__)?\s*=\s*([\w.]+)")
+_REPLACES_MODULE = re.compile(r"""modules\[\s*["']?([\w.]+)["']?\s*\](?:\.__class__)?\s*=\s*([\w.]+)""")
 _WRITES_NAMES = re.compile(
     r"""globals\(\)(?<!\bin\ globals\(\))
         (?!\[[^\]\n]*\](?!\s*=[^=])|\[["']\w+["']\]|\.(?:get|keys|items|values|copy|pop)\b)
@@ -112,8 +112,8 @@ class Scope:
     @functools.cached_property
     def replacement(self) -> str:
         """What it puts in its own place in `sys.modules`, as written."""
-        match = "__name__]" in self.code and _REPLACES_ITSELF.search(self.code)
-        return match[1] if match else ""
+        own = ("__name__", "__spec__.name", self.name, "__package__" if self.module.folders else "")
+        return next((value for key, value in _REPLACES_MODULE.findall(self.code) if key in own), "")
 
     @property
     def _attaches_stub(self) -> bool:

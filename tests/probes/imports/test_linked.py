@@ -232,6 +232,8 @@ SOUND = {
     "ends before it": ("", "def f():\n    for _ in range(3):\n        return\n    from lib import gone\nf()"),
     "frozen module": ("", "from _frozen_importlib_external import _NamespacePath\nimport _frozen_importlib"),
     "made by multiprocessing": ("", "import multiprocessing, __mp_main__"),
+    "replaced under its own name": ("import json, sys\nsys.modules['lib'] = json", "from lib import dumps"),
+    "replaced by its spec": ("import json, sys\nsys.modules[__spec__.name] = json", "from lib import dumps"),
     "lazy generator": ("", "import lib\nx = (lib.gone for _ in [1])"),
     "shadowed in a class": ("", "import lib, json\nclass A:\n    lib = json\n    x = lib.dumps"),
     "shadowed by a star": (
