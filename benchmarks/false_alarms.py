@@ -1,8 +1,8 @@
 """How often the check accuses what works, among many ordinary packages: `python -m benchmarks.false_alarms DAY PYTHON`.
 
-The packages of `recipes/` that need no torch, and those of `common_packages.txt`, are installed a dozen at a time, from
-wheels and as of the day. An alarm is false if its proof runs. So is one that comes only with `--entry`, for a program
-that imports the packages and runs. An alarm without a proof is listed, for a reader to judge.
+The packages of `recipes/` and `common_packages.toml` are installed a dozen at a time, from wheels and as of the day. An
+alarm is false if its proof runs. So is one that comes only with `--entry`, for a program that imports the packages and
+runs. An alarm without a proof is listed, for a reader to judge.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from typing import Iterator, Sequence
 from benchmarks.cases import FOLDER, Case, read_cases
 from benchmarks.machine import PROGRAM, Machine
 from envcheck.checker import Request, assess, take_snapshot
+from envcheck.formats.toml import read_toml
 from envcheck.knowledge.store import Matrices
 from envcheck.locales import render
 from envcheck.model.finding import Finding
@@ -27,17 +28,17 @@ from envcheck.rules.imports.linked import proof_of, subject_of
 _AT_A_TIME = 12
 
 
-def _packages() -> list[str]:
+def _packages(with_torch: bool) -> list[str]:
     cases = (case for path in sorted(FOLDER.glob("*.toml")) for case in read_cases(path))
-    lines = Path(__file__).with_name("common_packages.txt").read_text(encoding="utf-8").splitlines()
-    common = (name for line in lines for name in line.partition("#")[0].split())
-    return sorted({*(case.pin.partition("==")[0] for case in cases if not case.torch), *common})
+    table = read_toml(str(Path(__file__).with_name("common_packages.toml")))
+    common = table["with-torch" if with_torch else "without-torch"]
+    return sorted({*(case.pin.partition("==")[0] for case in cases if case.torch == with_torch), *common})
 
 
 def _install(machine: Machine, names: Sequence[str]) -> list[str]:
     """Those that have wheels on that day, and agree with the ones before them."""
-    (machine.project / "no-torch.txt").write_text("torch<0\n", encoding="utf-8")
-    options = ["--only-binary", ":all:", "--exclude-newer", machine.case.day, "-c", "no-torch.txt"]
+    (machine.project / "torch.txt").write_text("\n".join(machine.preinstalled or ["torch<0"]), encoding="utf-8")
+    options = ["--only-binary", ":all:", "--exclude-newer", machine.case.day, "-c", "torch.txt"]
     taken: list[str] = []
     for name in names:
         if machine.run(["uv", "pip", "install", "--dry-run", *options, *taken, name]).returncode == 0:
@@ -77,12 +78,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("day", help="YYYY-MM-DD. It also decides which packages meet")
     parser.add_argument("python", help="an interpreter")
+    parser.add_argument("--torch", action="store_true", help="take the packages that need torch, and not the others")
     options = parser.parse_args(arguments)
-    names = _packages()
+    names = _packages(options.torch)
     random.Random(options.day).shuffle(names)
     counts: collections.Counter[str] = collections.Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        machine = Machine(Case("", "", day=options.day), Path(scratch), options.python)
+        machine = Machine(Case("", "", options.torch, day=options.day), Path(scratch), options.python)
         for start in range(0, len(names), _AT_A_TIME):
             machine.rent()
             taken = _install(machine, names[start : start + _AT_A_TIME])

@@ -79,7 +79,7 @@ class Machine:
             raise Unbuildable(last_line(done.stderr))
 
     @property
-    def _preinstalled(self) -> Sequence[str]:
+    def preinstalled(self) -> Sequence[str]:
         return _TORCH if self.case.torch else ()
 
     def rent(self) -> None:
@@ -91,11 +91,11 @@ class Machine:
         (self.project / PROGRAM).write_text(self.case.program, encoding="utf-8")
         self._build("venv", "--python", self._base_python, str(self._prefix))
         day = _IMAGE_DAY if self.case.torch else self.case.day
-        self._build("pip", "install", "--exclude-newer", day, "pip", "setuptools", "wheel", *self._preinstalled)
+        self._build("pip", "install", "--exclude-newer", day, "pip", "setuptools", "wheel", *self.preinstalled)
 
     def install_plainly(self) -> None:
         """What `pip install -r` does on the case's day."""
-        self._build("pip", "install", "--exclude-newer", self.case.day, "-r", "requirements.txt", *self._preinstalled)
+        self._build("pip", "install", "--exclude-newer", self.case.day, "-r", "requirements.txt", *self.preinstalled)
 
     def failure(self) -> str:
         """The program's output if it fails, and nothing if it runs."""
@@ -106,7 +106,7 @@ class Machine:
         """Empty where the program runs, and neither its pin nor the machine's torch has moved."""
         listed = json.loads(self.run(["uv", "pip", "list", "--quiet", "--format", "json"]).stdout)
         installed = {f"{normalise_name(item['name'])}=={item['version']}" for item in listed}
-        kept = self._preinstalled if pin_may_move else (self.case.pin, *self._preinstalled)
+        kept = self.preinstalled if pin_may_move else (self.case.pin, *self.preinstalled)
         lost = [pin for pin in kept if pin not in installed]
         if lost:
             return f"not installed: {', '.join(lost)}"
