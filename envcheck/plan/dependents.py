@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Collection, Iterator, Sequence
+from typing import Collection, Iterator
 
 from envcheck.formats.versions import floor_of, is_satisfiable
 from envcheck.model.distribution import Distribution
-from envcheck.model.remedy import FindRelease, Remedy, Require
 from envcheck.plan.choice import is_expensive
-from envcheck.plan.sides import Option
 from envcheck.rules.facts import Facts
 
 
@@ -29,15 +27,3 @@ def left_short(facts: Facts, name: str, wanted: str) -> Iterator[Distribution]:
         asked = need.requirement.specifier
         if facts.has(name, asked) and not is_satisfiable(wanted, f">={floor_of(asked) or 0}"):
             yield need.dependent
-
-
-def _takes_along(facts: Facts, remedy: Remedy, keep: Collection[str]) -> bool:
-    short = list(left_short(facts, remedy.name, remedy.specifier)) if isinstance(remedy, Require) else []
-    return bool(short) and all(may_follow(facts, found.name, keep) for found in short)
-
-
-def with_command_first(facts: Facts, options: Sequence[Option], keep: Collection[str]) -> list[Option]:
-    """A search for releases cannot be pasted, so a move back goes before it where the dependents can follow."""
-    if not (options and all(isinstance(remedy, FindRelease) for remedy in options[0])):
-        return list(options)
-    return sorted(options, key=lambda option: not all(_takes_along(facts, remedy, keep) for remedy in option))

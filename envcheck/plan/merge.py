@@ -10,9 +10,9 @@ from envcheck.model.result import Plan
 from envcheck.model.text import Message, say
 from envcheck.plan.choice import Choices
 from envcheck.plan.commands import write_steps
-from envcheck.plan.dependents import with_command_first
 from envcheck.plan.pins import only_by_moving_pins
 from envcheck.plan.ranges import RangeCloser
+from envcheck.plan.searches import left_to_the_search
 from envcheck.plan.sides import on_one_side
 from envcheck.rules.facts import Facts
 
@@ -48,7 +48,7 @@ def make_plan(
     allowed = []
     left_over: list[Message] = []
     for finding, otherwise in (_untried(facts, finding, failed) for finding in findings):
-        options = with_command_first(facts, chosen.options_in_order(finding), keep)
+        options = chosen.options_in_order(finding)
         allowed.append(options)
         if finding.is_alarm and options:
             chosen.add(options[0])
@@ -63,6 +63,7 @@ def make_plan(
 
         choices = with_second_faults(facts, findings, choices, keep)
     alarms = [(finding, choice) for finding, choice in zip(findings, choices) if finding.is_alarm]
+    alarms, withheld = left_to_the_search(facts, alarms)
     chosen = Choices(facts, keep, (remedy for _, choice in alarms for remedy in choice))
     closer = RangeCloser(facts, [finding for finding, _ in alarms], chosen.moving, keep)
     remedies = closer.closed(chosen.remedies)
@@ -71,6 +72,6 @@ def make_plan(
     return Plan(
         remedies=remedies,
         commands=commands,
-        manual=(*manual, *left_over),
+        manual=(*manual, *withheld, *left_over),
         commands_by_finding=tuple(write_steps(facts, choice, keep).commands for choice in by_finding),
     )

@@ -7,7 +7,7 @@ import pytest
 from envcheck.explainer.log.reader import parse_log
 from envcheck.model.bounds import ProvedBound, ProvedBounds
 from envcheck.model.finding import Finding
-from envcheck.model.remedy import FindRelease, Require, SetVariable
+from envcheck.model.remedy import Require, SetVariable
 from envcheck.model.text import say
 from envcheck.plan.merge import make_plan
 from envcheck.rules.facts import Facts
@@ -150,13 +150,3 @@ def test_so_does_the_move_back_of_a_package_without_a_table(wanted, has_numpy):
 def test_a_move_back_into_a_known_break_takes_the_provider_along_and_goes_no_further():
     subject = snapshot(dist("flask", "3.1.3"), dist("werkzeug", "3.1.3"))
     assert asked(subject, finding(("flask",), Require("flask", "<2.2"))) == ["flask<2.2", "werkzeug<3"]
-
-
-@pytest.mark.parametrize(
-    ("needs", "keep", "expected"),
-    [(("helper",), (), ["lib<2", "helper<4.0"]), (("helper",), ("helper",), []), ((), (), [])],
-)
-def test_a_command_goes_before_a_search_where_the_dependents_can_follow(needs, keep, expected):
-    subject = snapshot(dist("app", "1.0", "lib", *needs), dist("helper", "4.0", "lib>=2"), dist("lib", "3.0"))
-    either = finding(("lib", "app"), Require("lib", "<2"), FindRelease("app", "lib"))
-    assert asked(subject, either, keep=keep) == expected
