@@ -84,6 +84,12 @@ def test_a_name_is_followed_to_where_it_moved():
     assert (found.of_name("kit.old", "Cog").moved_to, found.of_name("kit.old", "help").moved_to) == ("kit.new", "")
 
 
+def test_a_name_that_was_only_passed_on_has_not_moved_to_its_namesake():
+    before = {"kit/__init__.py": "from .sums import trapz", "kit/sums.py": "trapz = 1", "kit/stats.py": "trapz = 2"}
+    found = history_of(before, {**before, "kit/__init__.py": "", "kit/sums.py": ""})
+    assert (ranges(found.of_name("kit", "trapz")), found.of_name("kit", "trapz").moved_to) == (["<1.1"], "")
+
+
 def test_a_module_is_followed_to_where_most_of_it_moved():
     code = "def one(): pass\ndef two(): pass"
     found = history_of({"kit/__init__.py": "", "kit/a.py": code}, {"kit/__init__.py": "", "kit/parts/a.py": code})

@@ -6,7 +6,7 @@ import collections
 import functools
 import re
 import types
-from typing import Iterator
+from typing import Iterable, Iterator
 
 from envcheck.formats.conditional_names import joined
 from envcheck.formats.library_names import LibraryNames
@@ -56,6 +56,21 @@ def _from_companions(module: str, sources: dict[str, str]) -> set[str]:
     """What it takes from a library that was split off, as pydantic_core was. Users take that for its own."""
     start = module.partition(".")[0] + "_"
     return {item for item, source in sources.items() if source.startswith(start)}
+
+
+def _definers(release: LibraryNames, names: frozenset[str]) -> dict[str, list[str]]:
+    found = collections.defaultdict(list)
+    for module in filter(has_names, release.modules) if names else ():
+        for item in release.own(module).defined & names:
+            found[item].append(module)
+    return found
+
+
+def _is_wrapped(release: LibraryNames, modules: Iterable[str], target: str) -> bool:
+    """A module that is kept for a while after a move takes from the new place, or from that one's package."""
+    sources = {release.absolute(module, source) for module in modules for source, _ in release.own(module).imports}
+    package = target.rpartition(".")[0]
+    return target in sources or ("." in package and package in sources)
 
 
 def _subject(check: str) -> str:
@@ -119,17 +134,13 @@ class NameTimeline:
                 module = self._modules[name]
                 lost[name] = (before.names(name) - after.names(name)) & (module.offered | module.borrowed)
         wanted = frozenset().union(*lost.values())
-        definers = collections.defaultdict(list)
-        for name in filter(has_names, after.modules) if wanted else ():
-            for item in after.own(name).defined & wanted:
-                definers[item].append(name)
+        earlier, definers = _definers(before, wanted), _definers(after, wanted)
         for name, items in lost.items():
             own, moves = before.own(name).defined, {}
-            # A module that is kept for a while after a move may wrap what it takes from the new place.
-            wrapped = {before.absolute(name, source) for source, _ in before.own(name).imports}
             for item in items & definers.keys():
                 target, *others = definers[item]
-                is_namesake = item in own and item in before.own(target).defined and target not in wrapped
+                homes = [name] if item in own else [home for home in earlier[item] if home != target]
+                is_namesake = target in earlier[item] and homes and not _is_wrapped(before, (name, *homes), target)
                 if not others and target != name and not is_namesake:
                     moves[item] = target
             if name in after.modules:
