@@ -16,8 +16,11 @@ from envcheck.rules.facts import Facts
 
 
 def _roots(facts: Facts, finding: Finding) -> set[str]:
-    """The failing packages that are there for their own sake. The first that a finding names is the one to move."""
-    return {name for name in finding.packages[1:] if name in facts.installed and not facts.needs_on(name)}
+    """What the failing packages were installed for. The first package that a finding names is the one to move."""
+    names = [name for name in finding.packages[1:] if name in facts.installed]
+    for name in names:  # grows while it is read
+        names += {need.dependent.name for need in facts.needs_on(name)}.difference(names)
+    return {name for name in names if not facts.needs_on(name)}
 
 
 def _is_sure_search(finding: Finding, choice: Option) -> bool:

@@ -14,7 +14,7 @@ SUBJECT = snapshot(
     dist("base", "2.0"),
 )
 SEARCH = finding(("lib", "app"), FindRelease("app", "lib"))
-BACK = finding(("base", "helper", "app"), Require("base", "<2"))
+BACK = finding(("base", "helper"), Require("base", "<2"))
 
 
 def test_the_other_faults_of_a_package_are_left_to_its_search():
