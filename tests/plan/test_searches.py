@@ -30,8 +30,9 @@ def test_the_other_faults_of_a_package_are_left_to_its_search():
         (SEARCH, BACK._replace(packages=("base", "app", "other"))),
         (SEARCH._replace(severity="warning"), BACK),
         (SEARCH._replace(remedies=(FindRelease("app", "lib", is_guess=True),)), BACK),
+        (finding(("other", "lib"), FindRelease("other", "lib")), BACK),
     ],
-    ids=["another package", "another too", "a likely fault", "a guess"],
+    ids=["another package", "another too", "a likely fault", "a guess", "the same provider"],
 )
 def test_a_command_that_may_be_enough_for_some_package_stays(findings):
     assert asked(SUBJECT, *findings) == ["base<2"]
