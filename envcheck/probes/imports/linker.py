@@ -195,7 +195,9 @@ class Linker(Names):
         for item in imports:
             if item.module != written:
                 written, module = item.module, importer.absolute(item.module)
-                scope = self.import_module(module)
+                # The source beside a compiled module still has the imports that only Cython itself reads.
+                is_compiled_away = module.partition(".")[0] == "cython" and importer.source_file != importer.module.file
+                scope = None if is_compiled_away else self.import_module(module)
                 is_judged = scope is not None and self.is_judged(importer, scope)
             if scope is None or item.name == "*":
                 continue

@@ -264,3 +264,10 @@ def test_of_a_name_that_is_tried_in_two_places_the_nearer_sets_the_bound(env, or
     place_distribution(env, "kit", {"kit.py": "try:\n    {}\nexcept ImportError:\n    {}".format(*imports)}, ["flask"])
     (found,) = check(env).findings
     assert found.remedies == (Require("flask", "<3.0"),)
+
+
+@pytest.mark.parametrize(("compiled", "count"), [({"kit/frame.abi3.so": ""}, 0), ({}, 1)])
+def test_the_source_beside_a_compiled_module_does_not_import_cython(env, compiled, count):
+    source = "import cython\nfrom cython.cimports.libc.stdint import uint8_t\n@cython.cclass\nclass Frame: pass"
+    place_distribution(env, "kit", {"kit/__init__.py": "from . import frame", "kit/frame.py": source, **compiled})
+    assert len(check(env, "import kit").findings) == count
