@@ -30,6 +30,8 @@ class Boundary(NamedTuple):
     span: Span
     provider_is: Literal["older", "newer", "unknown"]
     reason: Text
+    # Of the linker's breaks, the one that `reason` tells of.
+    set_by: ImportBreak | None = None
 
     @property
     def provider(self) -> str:
@@ -118,7 +120,7 @@ def _for_import(facts: Facts, item: ImportBreak) -> Boundary | None:
 
 def for_imports(facts: Facts, items: Sequence[ImportBreak]) -> Boundary | None:
     """The releases that have all that one package misses in another, in the words of the furthest change."""
-    found = [boundary for item in items if (boundary := _for_import(facts, item))]
+    found = [boundary._replace(set_by=item) for item in items if (boundary := _for_import(facts, item))]
     shared = functools.reduce(operator.and_, (boundary.span.releases for boundary in found), -1)
     if not (found and shared):
         return None

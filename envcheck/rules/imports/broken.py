@@ -13,7 +13,7 @@ from envcheck.model.imports import ImportBreak
 from envcheck.model.remedy import FindRelease, Remedy, Require
 from envcheck.model.text import say
 from envcheck.rules.ages import Verdict, compare
-from envcheck.rules.boundaries import Boundary, for_imports, is_tied_to_torch, with_boundary
+from envcheck.rules.boundaries import for_imports, is_tied_to_torch, with_boundary
 from envcheck.rules.facts import Facts
 from envcheck.rules.imports.linked import (
     chain_evidence,
@@ -68,15 +68,11 @@ def _with_known_bound(facts: Facts, finding: Finding, items: Sequence[ImportBrea
     return finding
 
 
-def _furthest_first(facts: Facts, items: Sequence[ImportBreak], boundary: Boundary) -> Sequence[ImportBreak]:
-    """The finding's place and chain must be those of the name that sets the bound."""
-    reasons = {item: own.reason for item in items if (own := for_imports(facts, [item]))}
-    return sorted(items, key=lambda item: reasons.get(item) != boundary.reason)
-
-
 def _finding(facts: Facts, items: Sequence[ImportBreak]) -> Finding:
     boundary = for_imports(facts, items)
-    items = _furthest_first(facts, items, boundary) if boundary else items
+    # The finding's place and chain must be those of the name that sets the bound.
+    furthest = boundary.set_by if boundary else None
+    items = sorted(items, key=lambda item: item is not furthest)
     first = items[0]
     verdict = direction(facts, first)
     side = "python" if first.provider == "python" else "package" if first.user else "own"
